@@ -73,6 +73,7 @@ type Listing struct {
 
 // Unit is one segment or data file that a request must change.
 type Unit struct {
+	// Name appears in logs, queue payloads and receipts, so it must not hold a partition's value.
 	Name string
 	// Version changes whenever the unit's rows do. Only the table reads it.
 	Version string

@@ -53,6 +53,9 @@ type Batch struct {
 	// ID is unique, and the same each time that the batch is settled. It may be written into a commit summary.
 	ID       string
 	Outcomes []Outcome
+	// Discarded are staged outcomes that will never be committed: a cancelled request's, or a job's second run.
+	// Settle removes the files that they staged, but none that Outcomes names too.
+	Discarded []Outcome
 }
 
 // Verification is a table's part of a receipt.

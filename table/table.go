@@ -84,6 +84,10 @@ type Description struct {
 	NeedsIndex bool
 	// ReadOnly, if set, is why the table can be planned and counted but not purged.
 	ReadOnly *Refusal
+	// MaxInFlight bounds the units being purged at once across the fleet; 0 means no bound.
+	MaxInFlight int
+	// TaskConfigs is the SegmentPurgeTask entry of a Pinot table's config, if it has one.
+	TaskConfigs map[string]string
 	// Notes are facts that every plan shows.
 	Notes []string
 }
