@@ -25,6 +25,15 @@ func (j *Judge) Build(table, rowsFile, name, archive string) (Sizes, error) {
 
 // BuildRows is Build for rows that are not in a file. A yielded row is not kept, so the caller may reuse it.
 func (j *Judge) BuildRows(table string, rows iter.Seq[Row], name, archive string) (Sizes, error) {
+	return j.fromRows("build", table, rows, name, archive)
+}
+
+// CommitRows is BuildRows by the path of a server that consumes a stream and commits it.
+func (j *Judge) CommitRows(table string, rows iter.Seq[Row], name, archive string) (Sizes, error) {
+	return j.fromRows("commit", table, rows, name, archive)
+}
+
+func (j *Judge) fromRows(command, table string, rows iter.Seq[Row], name, archive string) (Sizes, error) {
 	file, err := os.CreateTemp("", "judge-rows-*.jsonl")
 	if err != nil {
 		return Sizes{}, err
@@ -33,7 +42,7 @@ func (j *Judge) BuildRows(table string, rows iter.Seq[Row], name, archive string
 	if err := errors.Join(writeRows(bufio.NewWriter(file), rows), file.Close()); err != nil {
 		return Sizes{}, err
 	}
-	return j.Build(table, file.Name(), name, archive)
+	return ask[Sizes](j, command, table, file.Name(), name, archive)
 }
 
 func writeRows(out *bufio.Writer, rows iter.Seq[Row]) error {
