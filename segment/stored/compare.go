@@ -1,0 +1,78 @@
+package stored
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"math/bits"
+)
+
+// Comparer returns the order of Pinot's dictionaries for the type. Floats order as in Java: -0 before 0, NaN last.
+func (t Type) Comparer() func(a, b []byte) int {
+	switch t.Stored() {
+	case Int, Long:
+		return func(a, b []byte) int { return cmp.Compare(Int64(a), Int64(b)) }
+	case Float, Double:
+		return func(a, b []byte) int { return cmp.Compare(floatRank(a), floatRank(b)) }
+	case BigDecimal:
+		return compareDecimals
+	case String:
+		return compareUTF16
+	}
+	return bytes.Compare
+}
+
+// Rank maps a value of a fixed-width type to an integer of the same order.
+func (t Type) Rank(value []byte) int64 {
+	if t == Float || t == Double {
+		return floatRank(value)
+	}
+	return Int64(value)
+}
+
+func floatRank(value []byte) int64 {
+	f := Float64(value)
+	if math.IsNaN(f) {
+		return math.MaxInt64
+	}
+	rank := int64(math.Float64bits(f))
+	return rank ^ (rank >> 63 & math.MaxInt64)
+}
+
+func compareDecimals(a, b []byte) int {
+	x, xScale := Decimal(a)
+	y, yScale := Decimal(b)
+	if xScale < yScale {
+		x.Mul(x, powerOfTen(yScale-xScale))
+	} else if yScale < xScale {
+		y.Mul(y, powerOfTen(xScale-yScale))
+	}
+	return x.Cmp(y)
+}
+
+func powerOfTen(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
+
+// compareUTF16 orders UTF-8 text as Java orders strings. That is byte order, except that four-byte characters, which
+// Java holds as surrogates, come before those from U+E000, whose first byte is EE or EF.
+func compareUTF16(a, b []byte) int {
+	i, n := 0, min(len(a), len(b))
+	for ; i+8 <= n; i += 8 {
+		if diff := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); diff != 0 {
+			i += bits.TrailingZeros64(diff) / 8
+			break
+		}
+	}
+	for i < n && a[i] == b[i] {
+		i++
+	}
+	if i == n {
+		return cmp.Compare(len(a), len(b))
+	}
+	x, y := a[i], b[i]
+	if x >= 0xEE && y >= 0xEE && (x >= 0xF0) != (y >= 0xF0) {
+		x, y = y, x
+	}
+	return cmp.Compare(x, y)
+}
