@@ -1,6 +1,6 @@
 module github.com/segpurge/segpurge
 
-go 1.26.8
+go 1.26.4
 
 require (
 	github.com/RoaringBitmap/roaring/v2 v2.30.0
@@ -42,12 +42,11 @@ require (
 	golang.org/x/text v0.45.0
 	golang.org/x/time v0.16.0
 	pgregory.net/rapid v1.3.0
-	vitess.io/vitess v0.24.4
 )
 
 require (
 	cloud.google.com/go v0.123.0 // indirect
-	github.com/KimMachineGun/automemlimit v1.0.2 // indirect
+	github.com/KimMachineGun/automemlimit v0.7.5 // indirect
 	github.com/VividCortex/ewma v1.2.0 // indirect
 	github.com/acarl005/stripansi v0.0.0-20180116102854-5a71ef0e047d // indirect
 	github.com/andybalholm/brotli v1.3.0 // indirect
