@@ -1,6 +1,6 @@
 module github.com/segpurge/segpurge
 
-go 1.26.4
+go 1.26.8
 
 require (
 	github.com/RoaringBitmap/roaring/v2 v2.30.0
@@ -150,4 +150,5 @@ require (
 	google.golang.org/grpc v1.83.2 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
+	vitess.io/vitess v0.24.4 // indirect
 )
