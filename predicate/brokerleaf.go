@@ -57,7 +57,7 @@ func (r *renderer) leaf(n *node) string {
 		test = r.test(n, applySteps(name, n.steps))
 	}
 	if n.selectsNulls() {
-		return anyOf(name+" IS NULL", test)
+		return anyOf(name+" IS NULL", allOf(notNull, test))
 	}
 	return allOf(notNull, test)
 }
