@@ -55,6 +55,12 @@ func writeRows(out *bufio.Writer, rows iter.Seq[Row]) error {
 	return out.Flush()
 }
 
+// Serve packs the copy that a server has after loading a segment, which adds and removes indexes to suit the table.
+func (j *Judge) Serve(table, segment, archive string) error {
+	_, err := ask[struct{}](j, "serve", table, segment, archive)
+	return err
+}
+
 // Dump returns the rows in doc order, in the form of `segpurge dump`.
 func (j *Judge) Dump(table, segment string) ([]Row, error) {
 	reply, err := ask[struct{ Rows []Row }](j, "dump", table, segment)
