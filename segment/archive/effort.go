@@ -1,0 +1,3 @@
+package archive
+
+func effortFor(*workbench, []byte) int { return 3 }
