@@ -1,0 +1,60 @@
+package rewrite
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/segpurge/segpurge/segment"
+	"github.com/segpurge/segpurge/segment/fault"
+	"github.com/segpurge/segpurge/segment/startree"
+	"github.com/segpurge/segpurge/segment/stored"
+)
+
+// buildStarTrees reads the new columns, so nothing of a dropped row can reach an aggregate.
+func (j *job) buildStarTrees(ctx context.Context, trees []startree.Tree) error {
+	built, err := startree.Build(ctx, trees, startree.Source{Docs: j.docs, DictIDs: j.dimension, Values: j.metric})
+	if err != nil {
+		return fmt.Errorf("segment %s: %w", j.old.Name, err)
+	}
+	return j.writer.SetStarTrees(built)
+}
+
+func (j *job) dimension(name string) ([]uint32, int, error) {
+	c, err := j.writer.Retained(name)
+	if err != nil || !c.HasDictionary || c.MultiValue {
+		return nil, 0, fault.Corrupt("star-tree dimension %s is not a single-value column with a dictionary", name)
+	}
+	ids, err := c.AllIDs(nil)
+	return ids.IDs, c.Cardinality, err
+}
+
+func (j *job) metric(name string) (startree.Values, error) {
+	c, err := j.writer.Retained(name)
+	if err != nil {
+		return startree.Values{}, fault.Corrupt("a star-tree aggregates %s, which is not a column", name)
+	}
+	var values startree.Values
+	if c.MultiValue {
+		values.Starts = make([]uint32, 1, j.docs+1)
+	}
+	if c.Type.Width() > 0 {
+		values.Numbers = make([]float64, 0, c.Entries)
+	}
+	err = c.Scan(nil, func(block *segment.Block) error {
+		for i := 1; i < len(block.Rows); i++ {
+			values.Starts = append(values.Starts, values.Starts[block.First]+block.Rows[i])
+		}
+		for i := 0; values.Numbers != nil && i < block.Len(); i++ {
+			values.Numbers = append(values.Numbers, asFloat(c.Type, block.Value(i)))
+		}
+		return nil
+	})
+	return values, err
+}
+
+func asFloat(t stored.Type, value []byte) float64 {
+	if t == stored.Float || t == stored.Double {
+		return stored.Float64(value)
+	}
+	return float64(stored.Int64(value))
+}

@@ -1,0 +1,170 @@
+package segment
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+
+	"github.com/segpurge/segpurge/segment/archive"
+	"github.com/segpurge/segpurge/segment/arena"
+	"github.com/segpurge/segpurge/segment/fault"
+)
+
+var errReleased = errors.New("it is no longer in memory")
+
+// Segment is a segment in memory.
+type Segment struct {
+	*Metadata
+	memory *arena.Arena
+	files  map[string][]byte
+	slots  map[string]*slot
+}
+
+type slot struct {
+	open     func() (*Column, error)
+	released atomic.Bool
+}
+
+// Open unpacks a gzip, LZ4 or Zstandard archive into memory. name is used in errors until the segment's own is known.
+// An error of r itself is wrapped, and is neither ErrCorrupt nor ErrUnsupported.
+func Open(r io.Reader, name string) (*Segment, error) {
+	s := &Segment{memory: new(arena.Arena), slots: map[string]*slot{}}
+	f := newFolder()
+	var err error
+	if f.root, err = archive.Walk(r, func(file archive.File) error { return f.add(file, s.memory) }); err == nil {
+		s.Metadata, err = f.readMetadata()
+	}
+	if err == nil {
+		s.files = f.bytes
+		err = s.checkMarkers(func(offset int64) ([]byte, error) { return s.files[V3.folder()+columnsFile][offset:], nil })
+	}
+	if err != nil {
+		s.memory.Free()
+		return nil, inSegment(name, err)
+	}
+	for i := range s.Columns {
+		info := &s.Columns[i]
+		s.slots[info.Name] = &slot{open: sync.OnceValues(func() (*Column, error) {
+			payloads := map[IndexKind][]byte{}
+			for _, p := range info.parts {
+				payloads[p.kind] = s.bytesOf(p)
+			}
+			c, err := openColumn(s.Name, *info, s.Docs, payloads)
+			return c, inSegment(s.Name, inColumn(info.Name, err))
+		})}
+	}
+	return s, nil
+}
+
+// ReadMetadata reads a whole archive and verifies its checksum, but keeps only the metadata.
+func ReadMetadata(r io.Reader, name string) (*Metadata, error) {
+	f := newFolder()
+	var err error
+	if f.root, err = archive.Walk(r, func(file archive.File) error { return f.add(file, nil) }); err != nil {
+		return nil, inSegment(name, err)
+	}
+	m, err := f.readMetadata()
+	return m, inSegment(name, err)
+}
+
+// Peek is ReadMetadata that stops as soon as it can, which in a v3 archive that this package wrote is after a few
+// kilobytes. It may verify nothing, and leaves out the columns' Indexes, Strays and UnpackedSize.
+func Peek(r io.Reader, name string) (*Metadata, error) {
+	f := newFolder()
+	var err error
+	f.root, err = archive.Walk(r, func(file archive.File) error {
+		if err := f.add(file, nil); err != nil || !f.has(V3.folder()+metadataFile) || !f.has(V3.folder()+creationFile) {
+			return err
+		}
+		return fs.SkipAll
+	})
+	if err != nil {
+		return nil, inSegment(name, err)
+	}
+	m, err := f.readHeader()
+	return m, inSegment(name, err)
+}
+
+func newFolder() *folder { return &folder{sizes: map[string]int64{}, bytes: map[string][]byte{}} }
+
+// add notes a file, and reads it if it describes the segment or there is memory to put it in.
+func (f *folder) add(file archive.File, memory *arena.Arena) error {
+	f.sizes[file.Path] = file.Size
+	if describes(file.Path) && file.Size > MaxMetadataSize {
+		return fault.Unsupported("a %s of more than %d MiB", file.Path, MaxMetadataSize>>20)
+	}
+	if memory == nil && !describes(file.Path) {
+		return nil
+	}
+	f.bytes[file.Path] = memory.Bytes(int(file.Size))
+	_, err := io.ReadFull(file, f.bytes[file.Path])
+	return err
+}
+
+// checkMarkers makes sure that the index map points at the starts of indexes. at reads the columns file from an offset.
+func (m *Metadata) checkMarkers(at func(offset int64) ([]byte, error)) error {
+	for i := range m.Columns {
+		for _, p := range m.Columns[i].parts {
+			if p.file != columnsFile {
+				continue
+			}
+			found, err := at(p.offset - int64(len(marker)))
+			if err == nil && string(found[:len(marker)]) != marker {
+				err = fault.Corrupt("its %s is not where %s says", p.kind, indexMapFile)
+			}
+			if err != nil {
+				return inColumn(m.Columns[i].Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Segment) bytesOf(p part) []byte {
+	return s.files[s.Layout.folder()+p.file][p.offset : p.offset+p.size : p.offset+p.size]
+}
+
+// Column opens a column by its exact name. The first call reads its indexes' headers and checks its dictionary.
+func (s *Segment) Column(name string) (*Column, error) {
+	if _, listed := s.Info(name); !listed {
+		return nil, inSegment(s.Name, inColumn(name, ErrNoColumn))
+	}
+	slot := s.slots[name]
+	if slot == nil || slot.released.Load() {
+		return nil, inSegment(s.Name, inColumn(name, errReleased))
+	}
+	return slot.open()
+}
+
+// OpenColumns opens every column, in the order of Columns, and so finds any unknown version or damaged header.
+func (s *Segment) OpenColumns() ([]*Column, error) {
+	columns := make([]*Column, len(s.Columns))
+	for i := range columns {
+		var err error
+		if columns[i], err = s.Column(s.Columns[i].Name); err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
+// Release gives back the memory of a column that nobody is using, and that cannot then be opened again.
+func (s *Segment) Release(name string) {
+	if slot := s.slots[name]; slot != nil && !slot.released.Swap(true) && s.files != nil {
+		info, _ := s.Info(name)
+		for _, p := range info.parts {
+			s.memory.Discard(s.bytesOf(p))
+		}
+	}
+}
+
+// Close frees the segment's memory. It may be called again, and never fails.
+func (s *Segment) Close() error {
+	for _, slot := range s.slots {
+		slot.released.Store(true)
+	}
+	s.memory.Free()
+	return nil
+}
