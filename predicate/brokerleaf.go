@@ -177,6 +177,10 @@ func (r *renderer) interval(n *node, operand string) string {
 	}
 	var test string
 	switch {
+	case t.isFloat() && bounds.high == nil && !n.column.MultiValue:
+		// NaN is above every number here, but on a raw column it fails every comparison.
+		opposite := interval{high: bounds.low, highOpen: !bounds.lowOpen}
+		return r.interval(&node{op: opRange, subject: n.subject, interval: opposite, negated: !n.negated}, operand)
 	case t == Decimal:
 		test = decimalRange(operand, bounds)
 	case isNumber:

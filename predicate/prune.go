@@ -68,11 +68,13 @@ func (n *node) nonePass(s Stats, lake bool) bool {
 		return s.Min != nil && r.above(o, *s.Min) || r.low != nil && s.exceeds(o, *r.low, r.lowOpen)
 	case n.op != opIn, mayHaveNaN && math.IsNaN(n.set.max.Float):
 		return false
+	case n.set.len() > 0 && (under(n.set.max) || s.exceeds(o, n.set.min, false)):
+		return true
 	case n.set.len() > maxProbedMembers:
-		return under(n.set.max) || s.exceeds(o, n.set.min, false)
+		return false
 	}
 	for i := range n.set.len() {
-		if v := n.set.value(i); !under(v) && !s.exceeds(o, v, false) {
+		if v := n.set.value(i); !under(v) && !s.exceeds(o, v, false) && (s.MayHold == nil || s.MayHold(v)) {
 			return false
 		}
 	}

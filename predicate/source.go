@@ -41,6 +41,8 @@ type Stats struct {
 	NoNulls, AllNull, NoNaN bool
 	// Constant, if set, is the one value of every row that is not null.
 	Constant *Value
+	// MayHold, if set, is false for a value that no row has, as a hash partition or a bloom filter can tell.
+	MayHold func(Value) bool
 }
 
 // ConstantColumn is a column with one value in every row, or a null in every row if value is nil.
