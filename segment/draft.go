@@ -105,8 +105,14 @@ func longestRow(rows []uint32) int {
 func used(ids []uint32, count int, scratch *arena.Arena) []byte {
 	marks := scratch.Bytes(count)
 	clear(marks)
-	for _, id := range ids {
-		marks[id] = 1
+	// In most columns every id has shown up long before the end.
+	for batch := range slices.Chunk(ids, max(blockDocs, count)) {
+		for _, id := range batch {
+			marks[id] = 1
+		}
+		if bytes.IndexByte(marks, 0) < 0 {
+			break
+		}
 	}
 	return marks
 }

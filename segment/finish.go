@@ -18,25 +18,6 @@ import (
 	"github.com/segpurge/segpurge/segment/startree"
 )
 
-// Archive is a new segment as a checked tar.gz in memory. Size, ReadAt and WriteTo may be used any number of times, and
-// from many goroutines, until Close.
-type Archive struct {
-	*archive.Archive
-	// Segment has the metadata as it was read back from the archive, the new CRC included. Of its columns, only those
-	// that the writer was asked to retain can be opened.
-	Segment *Segment
-	writer  *Writer
-}
-
-// Reader returns a new reader of the whole archive.
-func (a *Archive) Reader() *io.SectionReader { return io.NewSectionReader(a, 0, a.Size()) }
-
-// Close frees the archive and its Segment. It may be called again, and never fails.
-func (a *Archive) Close() error {
-	*a.Archive = archive.Archive{}
-	return errors.Join(a.Segment.Close(), a.writer.Close())
-}
-
 // Finish writes the metadata, joins the archive, and reads it back. The CRC always differs from the base segment's, or
 // no server would take the new one.
 func (w *Writer) Finish() (*Archive, error) {
@@ -65,7 +46,7 @@ func (w *Writer) Finish() (*Archive, error) {
 	for name, c := range w.retained {
 		s.slots[name] = &slot{open: func() (*Column, error) { return c, nil }}
 	}
-	return &Archive{Archive: joined, Segment: s, writer: w}, nil
+	return &Archive{Segment: s, joined: joined, writer: w}, nil
 }
 
 func (w *Writer) metadata(names []string) []byte {

@@ -90,11 +90,17 @@ func (s *survey) visitBounds(values *stored.Values, count int) {
 	if s.min == nil {
 		s.min, s.max = cloneValue(values.At(0)), cloneValue(values.At(0))
 	}
+	bytewise := s.t.OrdersByBytes(s.min) && s.t.OrdersByBytes(s.max)
 	for i := range count {
-		if value := values.At(i); s.compare(value, s.min) < 0 {
+		value := values.At(i)
+		if bytewise && bytes.Compare(value, s.min) >= 0 && bytes.Compare(value, s.max) <= 0 {
+			continue
+		}
+		if s.compare(value, s.min) < 0 {
 			s.min = append(s.min[:0], value...)
 		} else if s.compare(value, s.max) > 0 {
 			s.max = append(s.max[:0], value...)
 		}
+		bytewise = bytewise && s.t.OrdersByBytes(value)
 	}
 }

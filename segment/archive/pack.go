@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	pieceSize = 1 << 20
+	pieceSize = 2 << 20
 	// Text shorter than packFrom waits to be deflated with its neighbours, which shares their matches and tables.
 	packFrom = 16 << 10
 	// lastBlock ends a deflate stream.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 	"math/bits"
+	"slices"
 )
 
 // Comparer returns the order of Pinot's dictionaries for the type. Floats order as in Java: -0 before 0, NaN last.
@@ -22,6 +23,11 @@ func (t Type) Comparer() func(a, b []byte) int {
 		return compareUTF16
 	}
 	return bytes.Compare
+}
+
+// OrdersByBytes reports whether bytes.Compare, which is faster than Comparer, rightly orders this value against any other.
+func (t Type) OrdersByBytes(value []byte) bool {
+	return t == Bytes || t.Stored() == String && !slices.ContainsFunc(value, func(b byte) bool { return b >= 0xEE })
 }
 
 // Rank maps a value of a fixed-width type to an integer of the same order.

@@ -1,0 +1,38 @@
+package rewrite
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/segpurge/segpurge/segment"
+)
+
+const (
+	// compressorMemory covers a core's deflate tables and buffers, and the part-filled pages of its arenas.
+	compressorMemory = 16 << 20
+	idSize           = 4
+)
+
+// PeakMemory estimates the most bytes that opening the segment and rewriting it with Options.Consume hold at once.
+func PeakMemory(m *segment.Metadata) int64 {
+	working := make([]int64, len(m.Columns))
+	for i := range m.Columns {
+		c := &m.Columns[i]
+		ids := 0
+		for kind, each := range map[segment.IndexKind]int{segment.Dictionary: 1, segment.Inverted: 1, segment.Range: 2} {
+			if c.Has(kind) {
+				ids += each * c.Entries
+			}
+		}
+		if c.HasDictionary {
+			ids += 4*c.Cardinality + min(c.Entries-m.Docs, m.Docs)
+		}
+		working[i] = c.Size() + idSize*int64(max(ids, 0)) + compressorMemory
+	}
+	slices.Sort(working)
+	peak := m.UnpackedSize + idSize*int64(m.Docs)
+	for _, bytes := range working[max(len(working)-runtime.GOMAXPROCS(0), 0):] {
+		peak += bytes
+	}
+	return peak
+}
