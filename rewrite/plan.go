@@ -91,6 +91,10 @@ func checkColumn(c *segment.ColumnInfo, changed bool) error {
 		return fault.Unsupported("metadata keys that may depend on the rows: %.200s", strings.Join(c.UnknownKeys, ", "))
 	case changed && !c.Readable():
 		return fault.Unsupported("it has no forward index, and no dictionary and inverted index to recover its rows from")
+	case changed && c.Has(segment.Vector) && !c.HasDictionary:
+		// Pinot 1.5.1 builds an empty index for a raw column, and then cannot load the segment.
+		return fault.Unsupported("servers cannot rebuild the vector_index of a raw column; remove the index from the " +
+			"table's config and push the segments again, or use Pinot's own PurgeTask")
 	}
 	return nil
 }
@@ -113,7 +117,7 @@ func canWrite(c *segment.ColumnInfo, kind segment.IndexKind, edit *Edit) bool {
 func starTreeObstacle(m *segment.Metadata) error {
 	isNumeric := func(column string) bool {
 		c, listed := m.Info(column)
-		return listed && c.Type.Width() > 0
+		return listed && isNumber(c.Type)
 	}
 	for _, tree := range m.StarTrees {
 		if err := tree.CanRebuild(isNumeric); err != nil {

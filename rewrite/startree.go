@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"fmt"
+	"strconv"
 
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/fault"
@@ -37,7 +38,7 @@ func (j *job) metric(name string) (startree.Values, error) {
 	if c.MultiValue {
 		values.Starts = make([]uint32, 1, j.docs+1)
 	}
-	if c.Type.Width() > 0 {
+	if isNumber(c.Type) {
 		values.Numbers = make([]float64, 0, c.Entries)
 	}
 	err = c.Scan(nil, func(block *segment.Block) error {
@@ -52,9 +53,16 @@ func (j *job) metric(name string) (startree.Values, error) {
 	return values, err
 }
 
+func isNumber(t stored.Type) bool { return t.Width() > 0 || t == stored.BigDecimal }
+
+// asFloat is the nearest DOUBLE, which is what Pinot aggregates.
 func asFloat(t stored.Type, value []byte) float64 {
-	if t == stored.Float || t == stored.Double {
+	switch t {
+	case stored.Float, stored.Double:
 		return stored.Float64(value)
+	case stored.BigDecimal:
+		nearest, _ := strconv.ParseFloat(string(t.AppendText(nil, value)), 64) // Out of range, it is an infinity, as in Java.
+		return nearest
 	}
 	return float64(stored.Int64(value))
 }
