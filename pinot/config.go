@@ -24,7 +24,6 @@ const (
 	RuleDerivedColumn      = "absent-derived-column"
 	RuleAbsentColumn       = "absent-column"
 	RuleStoredType         = "stored-type"
-	RuleIndexLost          = "index-lost"
 	RuleUnsafeStore        = "unsafe-store"
 	RuleNotPurged          = "not-purged"
 )
