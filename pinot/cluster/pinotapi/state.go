@@ -78,22 +78,30 @@ func (a Assignment) Has(segment string, state State) bool {
 	return false
 }
 
-// IdealState says where each segment should be.
-func (c *Client) IdealState(ctx context.Context, t Table) (Assignment, error) {
+// only narrows a view to one segment. An older controller ignores it, and a newer one splits it at commas and trims it.
+func only(segment []string) string {
+	if len(segment) != 1 || strings.ContainsAny(segment[0], ", \t") {
+		return ""
+	}
+	return pathf("&segmentNames=%s", segment[0])
+}
+
+// IdealState says where each segment should be. If one is named, the others may be left out.
+func (c *Client) IdealState(ctx context.Context, t Table, segment ...string) (Assignment, error) {
 	var views map[Type]Assignment
-	if err := c.get(ctx, pathf("/tables/%s/idealstate?tableType=%s", t.Raw, string(t.Type)), &views); err != nil {
+	if err := c.get(ctx, pathf("/tables/%s/idealstate?tableType=%s", t.Raw, string(t.Type))+only(segment), &views); err != nil {
 		return nil, err
 	}
-	if views[t.Type] == nil {
+	if views[t.Type] == nil && len(segment) == 0 {
 		return nil, fmt.Errorf("the controller has no ideal state for %s", t)
 	}
 	return views[t.Type], nil
 }
 
-// ExternalView says where each segment is. A new table has none yet.
-func (c *Client) ExternalView(ctx context.Context, t Table) (Assignment, error) {
+// ExternalView says where each segment is, on the same terms as IdealState. A new table has none yet.
+func (c *Client) ExternalView(ctx context.Context, t Table, segment ...string) (Assignment, error) {
 	var views map[Type]Assignment
-	err := c.get(ctx, pathf("/tables/%s/externalview?tableType=%s", t.Raw, string(t.Type)), &views)
+	err := c.get(ctx, pathf("/tables/%s/externalview?tableType=%s", t.Raw, string(t.Type))+only(segment), &views)
 	if IsNotFound(err) {
 		return nil, nil
 	}

@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/segpurge/segpurge/pinot"
+	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
+	"github.com/segpurge/segpurge/table"
+)
+
+// snapshot is the controller's view of a table.
+type snapshot struct {
+	lineage         pinotapi.Lineage
+	hidden          map[string]bool
+	ideal, external pinotapi.Assignment
+	segments        map[string]pinotapi.Segment
+}
+
+// snapshot reads in the reverse of the order in which Pinot writes, so that a change in between can only make a segment
+// look unavailable, and never make it vanish.
+func (t *Table) snapshot(ctx context.Context) (*snapshot, error) {
+	s, err := t.placement(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.segments, err = t.client.Segments(ctx, t.name); err != nil {
+		return nil, fmt.Errorf("read the segments' metadata: %w", err)
+	}
+	return s, nil
+}
+
+// placement is a snapshot without the segments' metadata, which is the bulk of one.
+func (t *Table) placement(ctx context.Context, only ...string) (*snapshot, error) {
+	s := &snapshot{segments: map[string]pinotapi.Segment{}}
+	var err error
+	if s.lineage, err = t.client.Lineage(ctx, t.name); err != nil {
+		return nil, fmt.Errorf("read the lineage: %w", err)
+	}
+	s.hidden = s.lineage.Hidden()
+	if s.external, err = t.client.ExternalView(ctx, t.name, only...); err != nil {
+		return nil, fmt.Errorf("read the external view: %w", err)
+	}
+	if s.ideal, err = t.client.IdealState(ctx, t.name, only...); err != nil {
+		return nil, fmt.Errorf("read the ideal state: %w", err)
+	}
+	return s, nil
+}
+
+// snapshotOf is sure to know of one segment only.
+func (t *Table) snapshotOf(ctx context.Context, name string) (*snapshot, error) {
+	s, err := t.placement(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	segment, found, err := t.client.Segment(ctx, t.name, name)
+	if found {
+		s.segments[name] = segment
+	}
+	return s, err
+}
+
+// live reports whether queries should read the segment.
+func (s *snapshot) live(name string) bool { return s.ideal[name] != nil && !s.hidden[name] }
+
+func (s *snapshot) liveSegments() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.ideal)), func(name string) bool { return s.hidden[name] })
+}
+
+// consuming reports whether the segment has no final file yet, or a replica that still builds its own.
+func (s *snapshot) consuming(name string) bool {
+	segment, known := s.segments[name]
+	return s.ideal.Has(name, pinotapi.Consuming) || s.external.Has(name, pinotapi.Consuming) || (known && !segment.Committed())
+}
+
+func (s *snapshot) served(name string) bool {
+	return s.external.Has(name, pinotapi.Online) || s.external.Has(name, pinotapi.Consuming)
+}
+
+func (s *snapshot) servers(name string) []string { return slices.Sorted(maps.Keys(s.ideal[name])) }
+
+// keepReason says why an emptied segment must stay in place, or is empty if it may be deleted.
+func (s *snapshot) keepReason(name string) string {
+	if s.lineage.Names(name) {
+		return "a lineage entry names it"
+	}
+	position, streamed := pinot.ParseStreamName(name)
+	if !streamed {
+		return ""
+	}
+	for other := range s.ideal {
+		later, ok := pinot.ParseStreamName(other)
+		if ok && later.Partition == position.Partition && later.Sequence > position.Sequence && s.segments[other].Committed() {
+			return ""
+		}
+	}
+	return "it is the last completed segment of its partition, without which the stream could be read again"
+}
+
+func (s *snapshot) actionOnEmptied(name string) table.Action {
+	if s.keepReason(name) != "" {
+		return table.Rewrite
+	}
+	return table.Delete
+}
+
+// some lists the first few names, for a message.
+func some(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
