@@ -58,6 +58,13 @@ func TestExtremeValues(t *testing.T) {
 	runAll(t, table)
 }
 
+// point is in Pinot's form: a type byte, then x and y.
+func point(random *rand.Rand, _ int) any {
+	return fmt.Sprintf("80%016x%016x", math.Float64bits(random.Float64()*10), math.Float64bits(random.Float64()*10))
+}
+
+var h3 = object{"resolution": []int{5}}
+
 func embedding(raw bool) column {
 	return column{
 		name: "embedding", dataType: "FLOAT", multi: true, raw: raw,
@@ -74,13 +81,20 @@ func TestIndexesThatServersCannotRebuild(t *testing.T) {
 	decimals := func(name string, raw bool) column {
 		return column{name: name, dataType: "BIG_DECIMAL", raw: raw, value: oneOf("BIG_DECIMAL", 9), indexes: object{"bloom": object{}}}
 	}
+	documents := func(name, index string) column {
+		return column{name: name, dataType: "JSON", value: jsonDoc, indexes: object{index: object{}}}
+	}
 	for failure, c := range map[string]column{
+		"BufferUnderflowException":                         {name: "place", dataType: "BYTES", value: sometimesNull(point), indexes: object{"h3": h3}},
+		"STRING columns: searched":                         documents("searched", "text"),
+		"FST index is currently only supported on STRING":  documents("fst", "fst"),
+		"IFST index is currently only supported on STRING": documents("ifst", "ifst"),
 		"maxDoc=0":                      embedding(true),
 		"BIG_DECIMAL for column: cost":  decimals("cost", false),
 		"BIG_DECIMAL for column: price": decimals("price", true),
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			indexed := seeded{docs: 20, columns: []column{c}}
+			indexed := seeded{docs: 60, columns: []column{c}, continueOnError: true}
 			table := indexed.writeConfig(t, true)
 			before := indexed.build(t, table, indexed.rows())
 			require.NoError(t, judge.Shared(t).Serve(table, before, filepath.Join(t.TempDir(), "served.tar.gz")))
@@ -92,7 +106,7 @@ func TestIndexesThatServersCannotRebuild(t *testing.T) {
 			}
 
 			c.indexes = nil
-			bare := seeded{docs: 20, columns: []column{c}}
+			bare := seeded{docs: 60, columns: []column{c}}
 			err := judge.Shared(t).Serve(table, bare.build(t, table, bare.rows()), filepath.Join(t.TempDir(), "served.tar.gz"))
 			require.ErrorContains(t, err, failure, "servers now rebuild this index, so it may be left out")
 		})
@@ -115,6 +129,25 @@ func TestIndexesThatServersRebuild(t *testing.T) {
 	})
 }
 
+// Blanking a cell gives a server's rebuild a value that it cannot index.
+func TestBlankingLeavesALoadableSegment(t *testing.T) {
+	for _, c := range []column{embedding(false), {name: "place", dataType: "BYTES", value: point, indexes: object{"h3": h3}}} {
+		t.Run(c.name, func(t *testing.T) {
+			indexed := seeded{docs: 20, columns: []column{c}}
+			table := indexed.writeConfig(t, true)
+			blank := []rewrite.Edit{{Column: c.name, Docs: first.docs(indexed.docs), Null: true}}
+			result, err := rewrite.Apply(t.Context(), open(t, indexed.build(t, table, indexed.rows())), blank, rewrite.Options{})
+			if err != nil {
+				require.ErrorIs(t, err, segment.ErrUnsupported)
+				require.ErrorContains(t, err, c.name)
+				return
+			}
+			defer result.Close()
+			require.NoError(t, judge.Shared(t).Serve(table, save(t, result), filepath.Join(t.TempDir(), "served.tar.gz")))
+		})
+	}
+}
+
 // Each kind of column takes its own path through a server's rebuild, and one that fails takes the segment offline.
 func TestServersRebuildOnEveryKindOfColumn(t *testing.T) {
 	table := seeded{name: "kinds", docs: 60, removals: []removal{scattered}}
@@ -126,11 +159,8 @@ func TestServersRebuildOnEveryKindOfColumn(t *testing.T) {
 		table.columns, table.leftOut = append(table.columns, c), append(table.leftOut, c.name+":"+index)
 		return c.name
 	}
-	point := func(random *rand.Rand, _ int) any { // Pinot's form: a type byte, then x and y.
-		return fmt.Sprintf("80%016x%016x", math.Float64bits(random.Float64()*10), math.Float64bits(random.Float64()*10))
-	}
 	for _, raw := range []bool{false, true} {
-		place := add("h3", "h3_index", object{"resolution": []int{5}}, column{dataType: "BYTES", raw: raw, value: point})
+		place := add("h3", "h3_index", h3, column{dataType: "BYTES", raw: raw, value: point})
 		table.filters = append(table.filters, "ST_Distance("+place+", ST_Point(5, 5, 1)) < 300000")
 		for _, multi := range []bool{false, true} {
 			text := add("text", "text_index", object{}, column{dataType: "STRING", raw: raw, multi: multi, value: logLine(9)})
@@ -140,8 +170,6 @@ func TestServersRebuildOnEveryKindOfColumn(t *testing.T) {
 			}
 		}
 	}
-	add("fst", "fst_index", object{}, column{dataType: "STRING", multi: true, value: oneOf("BYTES", 9)})
-	add("text", "text_index", object{}, column{dataType: "JSON", value: jsonDoc})
 	// Servers can rebuild no bloom filter of these types, so these must be written.
 	bloom := object{"bloom": object{}}
 	table.columns = append(table.columns,

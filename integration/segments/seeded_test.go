@@ -41,6 +41,8 @@ type seeded struct {
 	realtime bool
 	// indexedOnLoad takes the copy of a server, which has added the indexes to a segment built without them.
 	indexedOnLoad bool
+	// continueOnError has Pinot build indexes past the values that they cannot hold.
+	continueOnError bool
 	// removals replaces the usual sets of removed docs.
 	removals []removal
 	// filters and queries must give the same on our segment as on one that Pinot builds from the kept rows.
@@ -95,6 +97,7 @@ func (s seeded) writeConfig(t *testing.T, loaded bool) string {
 	table := object{
 		"tableName": "t", "tableType": "OFFLINE", "segmentsConfig": object{"replication": "1"}, "tenants": object{},
 		"metadata": object{}, "tableIndexConfig": indexing, "fieldConfigList": fieldConfigs,
+		"ingestionConfig": object{"continueOnError": s.continueOnError},
 	}
 	dir := t.TempDir()
 	for name, content := range map[string]object{"schema.json": schema, "table.json": table} {
