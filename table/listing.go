@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/segpurge/segpurge/predicate"
@@ -75,6 +76,9 @@ type Listing struct {
 type Unit struct {
 	// Name appears in logs, queue payloads and receipts, so it must not hold a partition's value.
 	Name string
+	// Label is what users call the unit, where that is not Name: a segment's name, and not its file's.
+	// Skips and extents are named that way too.
+	Label string
 	// Version changes whenever the unit's rows do. Only the table reads it.
 	Version string
 	Action  Action
@@ -89,6 +93,9 @@ type Unit struct {
 	// Detail is passed to Purge. It is kept and removed with the predicate, so it may hold keys.
 	Detail []byte
 }
+
+// Shown is the unit's name for plans and receipts.
+func (u Unit) Shown() string { return cmp.Or(u.Label, u.Name) }
 
 // SkipReason says why a unit was passed over.
 type SkipReason string

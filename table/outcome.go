@@ -51,7 +51,8 @@ type Outcome struct {
 // Batch is the outcomes of one round of jobs.
 type Batch struct {
 	// ID is unique, and the same each time that the batch is settled. It may be written into a commit summary.
-	ID       string
+	ID string
+	// Outcomes include those with no action.
 	Outcomes []Outcome
 	// Discarded are staged outcomes that will never be committed: a cancelled request's, or a job's second run.
 	// Settle removes the files that they staged, but none that Outcomes names too.

@@ -21,7 +21,7 @@ type Catalog interface {
 	// Tables names every table, in the form that Resolve returns.
 	Tables(ctx context.Context) ([]string, error)
 	// Resolve gives the canonical names for what a user typed: two for a hybrid Pinot table, otherwise one.
-	// It returns ErrNotFound if there is none.
+	// A table that feeds another comes before it. It returns ErrNotFound if there is none.
 	Resolve(ctx context.Context, name string) ([]string, error)
 	// Open takes a canonical name. It is called for every subtask, so it must be cheap.
 	Open(ctx context.Context, name string) (Table, error)

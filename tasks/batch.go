@@ -36,6 +36,7 @@ type batch struct {
 // job is one rewrite of one unit.
 type job struct {
 	Unit    string  `json:"unit"`
+	Label   string  `json:"label"`
 	Version string  `json:"version"`
 	Bytes   int64   `json:"bytes"`
 	Memory  int64   `json:"memory"`

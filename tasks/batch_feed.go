@@ -176,7 +176,7 @@ func (f *feeder) send(ctx context.Context) error {
 	}
 	for _, e := range events {
 		j := f.jobs[e.Job]
-		message := delivery{stateVersion, f.Table, j.Unit, f.ID, j.index, e.Delivery}
+		message := delivery{stateVersion, f.Table, j.Label, f.ID, j.index, e.Delivery}
 		// Retries are ours, as the queue knows neither a cancel nor a write whose reply was lost.
 		_, err := f.queue.EnqueueContext(ctx, asynq.NewTask(TaskType, encode(message)), asynq.Queue(Queue), asynq.MaxRetry(0),
 			asynq.TaskID(f.messageID(j, e.Delivery)), asynq.Timeout(subtaskTimeout), asynq.Retention(f.config.QueueRetention))
@@ -276,7 +276,7 @@ func (f *feeder) waiting() string {
 		case j.out && j.minion != "":
 			return ""
 		case j.result == nil && j.note != "":
-			reason = j.Unit + " will be tried again: " + j.note
+			reason = j.Label + " will be tried again: " + j.note
 		case j.out && reason == "" && time.Since(j.sentAt) > f.driver.policy.Lease/4:
 			reason = "every minion is busy"
 		}

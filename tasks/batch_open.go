@@ -70,7 +70,7 @@ func (list *jobList) take(r *record, units []table.Unit) (details map[string]any
 	for _, unit := range units {
 		j := list.byUnit[unit.Name]
 		if j == nil {
-			j = &job{Unit: unit.Name, Version: unit.Version, Bytes: unit.Bytes}
+			j = &job{Unit: unit.Name, Label: unit.Shown(), Version: unit.Version, Bytes: unit.Bytes}
 			list.byUnit[unit.Name], list.all = j, append(list.all, j)
 		}
 		if j.Version != unit.Version {

@@ -82,7 +82,7 @@ func (h *history) triage(units []table.Unit, resumedAt int) triage {
 		problem, undone := h.obstacle(unit, resumedAt)
 		switch {
 		case problem != "":
-			t.stuck = append(t.stuck, unit.Name+": "+problem)
+			t.stuck = append(t.stuck, unit.Shown()+": "+problem)
 		case unit.Deferred:
 			deferred = append(deferred, unit)
 		default:

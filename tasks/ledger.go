@@ -17,6 +17,7 @@ type entry struct {
 	Number   int          `json:"number"`
 	Table    string       `json:"table"`
 	Unit     string       `json:"unit"`
+	Label    string       `json:"label"`
 	Version  string       `json:"version"`
 	Action   table.Action `json:"action"`
 	Bytes    int64        `json:"bytes"`

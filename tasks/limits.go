@@ -30,7 +30,7 @@ func withinRowLimit(limit, rows int64) error {
 func withinSegmentLimit(limit int64, units []table.Unit) error {
 	for _, unit := range units {
 		if limit > 0 && unit.Rows > limit {
-			return table.Refuse("max-segment-rows", "%s has %d matching rows, and purge.query.max-rows is %d", unit.Name, unit.Rows, limit)
+			return table.Refuse("max-segment-rows", "%s has %d matching rows, and purge.query.max-rows is %d", unit.Shown(), unit.Rows, limit)
 		}
 	}
 	return nil

@@ -146,8 +146,8 @@ func (p *planner) addUnits(name string, listing table.Listing) {
 			deferred++
 		}
 		if p.verbose {
-			touched[unit.Name] = true
-			p.plan.Segments = append(p.plan.Segments, PlannedSegment{action, unit.Name, reasons[unit.Action], name, unit.Rows, unit.Bytes})
+			touched[unit.Shown()] = true
+			p.plan.Segments = append(p.plan.Segments, PlannedSegment{action, unit.Shown(), reasons[unit.Action], name, unit.Rows, unit.Bytes})
 		}
 	}
 	for _, units := range []int{len(listing.Units) - deferred, deferred} {

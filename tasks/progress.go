@@ -135,7 +135,7 @@ func (p *progress) entries() map[string][]*entry {
 
 func (p *progress) entry(j *jobProgress, s share) *entry {
 	e := &entry{
-		Number: s.Subtask, Table: p.Table, Unit: j.Unit, Version: j.Version, Action: s.Action, Bytes: j.Bytes,
+		Number: s.Subtask, Table: p.Table, Unit: j.Unit, Label: j.Label, Version: j.Version, Action: s.Action, Bytes: j.Bytes,
 		State: SubtaskWaiting, Minion: j.minion, Started: j.begunAt, Info: j.note,
 	}
 	if len(j.announced) > 0 && !j.purged() {

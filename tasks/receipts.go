@@ -64,7 +64,7 @@ func (l *leg) receipt(entries []*entry, verification table.Verification) receipt
 	for _, e := range entries {
 		if e.Table == l.Table && e.wrote() {
 			o := e.Outcome
-			part.Segments = append(part.Segments, receipt.Segment{Name: e.Unit, Action: o.Action, Rows: e.Rows, OldCRC: o.OldCRC, NewCRC: o.NewCRC})
+			part.Segments = append(part.Segments, receipt.Segment{Name: e.Label, Action: o.Action, Rows: e.Rows, OldCRC: o.OldCRC, NewCRC: o.NewCRC})
 			part.Remaining = append(part.Remaining, o.Remaining...)
 		}
 	}

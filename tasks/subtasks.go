@@ -96,7 +96,7 @@ func (s *Scheduler) Subtasks(ctx context.Context, name string) ([]Subtask, error
 	slices.SortStableFunc(entries, func(a, b *entry) int { return cmp.Compare(a.Number, b.Number) })
 	entries = slices.CompactFunc(entries, func(a, b *entry) bool { return a.Number == b.Number })
 	return mapped(entries, func(e *entry) Subtask {
-		return Subtask{r.Name + "_" + strconv.Itoa(e.Number), e.Table, e.Unit, e.Action, e.State, e.Minion, e.Started, e.Finished, e.Rows, e.Info}
+		return Subtask{r.Name + "_" + strconv.Itoa(e.Number), e.Table, e.Label, e.Action, e.State, e.Minion, e.Started, e.Finished, e.Rows, e.Info}
 	}), nil
 }
 

@@ -111,7 +111,7 @@ func (p *planner) warnOfMissingSegments(listing table.Listing) {
 	names, _ := p.v.config.Segments() // Validation has read the list without an error.
 	found := map[string]bool{}
 	for _, unit := range listing.Units {
-		found[unit.Name] = true
+		found[unit.Shown()] = true
 	}
 	for _, skip := range listing.Skipped {
 		found[skip.Name] = true
@@ -141,7 +141,7 @@ func (p *planner) earlierTasks(ctx context.Context, tableName string, listing ta
 	}
 	seen := map[string]bool{}
 	for _, unit := range listing.Units {
-		seen[unit.Name] = true
+		seen[unit.Shown()] = true
 	}
 	var handled []table.Skip
 	for _, r := range slices.DeleteFunc(records, func(r *record) bool { return r.Digest != digest }) {
@@ -150,8 +150,8 @@ func (p *planner) earlierTasks(ctx context.Context, tableName string, listing ta
 			return nil, err
 		}
 		for _, e := range entries {
-			if e.Table == tableName && e.wrote() && !seen[e.Unit] {
-				seen[e.Unit], handled = true, append(handled, table.Skip{Name: e.Unit, Reason: table.AlreadyHandled})
+			if e.Table == tableName && e.wrote() && !seen[e.Label] {
+				seen[e.Label], handled = true, append(handled, table.Skip{Name: e.Label, Reason: table.AlreadyHandled})
 			}
 		}
 	}
