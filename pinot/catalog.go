@@ -89,8 +89,10 @@ func (c *Catalog) Close() error {
 func (c *Catalog) Sweep(ctx context.Context) error {
 	names, err := c.folderNames(ctx)
 	for _, name := range names {
-		_, sweepErr := c.store.Sweep(ctx, name)
-		err = errors.Join(err, sweepErr)
+		// Nothing is ever written through a link that leaves the store.
+		if _, sweepErr := c.store.Sweep(ctx, name); !errors.Is(sweepErr, segstore.ErrInvalidKey) {
+			err = errors.Join(err, sweepErr)
+		}
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 var (
 	archiveSuffix = regexp.MustCompile(`\.(tgz|tar(\.(gz|lz4|zst|compressed))?)$`)
 	// strayName knows unfinished commits and copies, Pinot's metadata tarballs, and what people and tools leave about.
-	strayName = regexp.MustCompile(`(?i)^[._]|^(readme|license|notice|thumbs\.db|desktop\.ini)$|\$folder\$$|~$` +
+	strayName = regexp.MustCompile(`(?i)^\.|^_(success|committed|started)|^(readme|license|notice|thumbs\.db|desktop\.ini)$|\$folder\$$|~$` +
 		`|\.tmp\.[0-9a-f-]{36}$|\.metadata\.tar\.gz$` +
 		`|\.(tmp|temp|part|partial|_copying_|bak|old|orig|swp|lock|crc|md5|sha1|sha256|sha512|txt|md|log|sh|ya?ml|xml|html|json|jsonl|csv|tsv|avro|orc|parquet)$`)
 )

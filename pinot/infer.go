@@ -45,7 +45,7 @@ func inferConfig(raw string, tableType TableType, files []*file, last *Config) *
 			delete(c.Indexes, name)
 		}
 	}
-	c.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%q %#v", c.TimeColumn, c.Fields))
+	c.fingerprint = sha256.Sum256(fmt.Appendf(nil, "%q %q %#v", c.Name, c.TimeColumn, c.Fields))
 	return c
 }
 

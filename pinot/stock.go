@@ -25,7 +25,7 @@ func takeStock(s scope, files []*file) *stock {
 	files = slices.DeleteFunc(files, func(f *file) bool { return !s.covers(f.segmentName()) })
 	k := &stock{scope: s, files: files, served: map[*file]*file{}, lastSequence: map[string]int{}}
 	bySegment := make(map[string][]*file, len(files))
-	var strays, repeated []string
+	var strays, repeated, pushed []string
 	for _, f := range files {
 		if f.fault != nil {
 			if !f.isUnreadableSegment() {
@@ -36,6 +36,9 @@ func takeStock(s scope, files []*file) *stock {
 		name := f.segmentName()
 		if bySegment[name] = append(bySegment[name], f); len(bySegment[name]) == 2 {
 			repeated = append(repeated, name)
+		}
+		if s.Type == Realtime && typeOfSegment(name) == Offline {
+			pushed = append(pushed, f.name)
 		}
 		if stream, ok := ParseStreamName(name); ok && !isStray(f.name) {
 			k.lastSequence[stream.Partition] = max(k.lastSequence[stream.Partition], stream.Sequence)
@@ -54,6 +57,10 @@ func takeStock(s scope, files []*file) *stock {
 	}
 	if len(repeated) > 0 {
 		k.warn("DUPLICATE_SEGMENTS", "These segments are in more than one file, and each file will be purged: %s.", abridge(repeated))
+	}
+	if len(pushed) > 0 {
+		k.warn("PUSHED_SEGMENTS", "These segments did not come from the stream, and are purged as part of %s because table.json has no OFFLINE half: %s.",
+			s.Name, abridge(pushed))
 	}
 	return k
 }

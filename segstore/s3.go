@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
@@ -20,6 +21,9 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 )
+
+// replyTimeout bounds the wait for a reply to begin, which the SDK leaves open.
+const replyTimeout = 2 * time.Minute
 
 // bucket is a store on an S3 prefix. An object's version is its ETag.
 type bucket struct {
@@ -33,7 +37,8 @@ type bucket struct {
 }
 
 func openBucket(ctx context.Context, name, prefix string, options Options) (Store, error) {
-	load := []func(*config.LoadOptions) error{config.WithRegion(options.Region), config.WithLogger(logging.Nop{})}
+	patient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = replyTimeout })
+	load := []func(*config.LoadOptions) error{config.WithRegion(options.Region), config.WithHTTPClient(patient), config.WithLogger(logging.Nop{})}
 	if options.AccessKey != "" || options.SecretKey != "" {
 		keys := credentials.NewStaticCredentialsProvider(options.AccessKey, options.SecretKey, options.SessionToken)
 		load = append(load, config.WithCredentialsProvider(keys))
@@ -204,9 +209,9 @@ func (r *remoteFile) readRange(p []byte, offset int64) error {
 }
 
 func (b *bucket) List(ctx context.Context, folder string) iter.Seq2[Object, error] {
-	return withoutScratch(b.list(ctx, folder, nil))
+	return withoutScratch(b.list(ctx, folder, "", nil))
 }
 
 func (b *bucket) Children(ctx context.Context, folder string) iter.Seq2[Object, error] {
-	return withoutScratch(b.list(ctx, folder, aws.String("/")))
+	return withoutScratch(b.list(ctx, folder, "", aws.String("/")))
 }

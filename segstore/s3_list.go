@@ -22,12 +22,13 @@ func (b *bucket) pageSize() *int32 {
 	return &b.options.PageSize
 }
 
-func (b *bucket) list(ctx context.Context, folder string, delimiter *string) iter.Seq2[Object, error] {
+// list yields the objects below a folder whose keys go on with start.
+func (b *bucket) list(ctx context.Context, folder, start string, delimiter *string) iter.Seq2[Object, error] {
 	return sequence(func(emit func(Object) error) error {
 		if err := checkFolder(folder); err != nil {
 			return err
 		}
-		input := s3.ListObjectsV2Input{Bucket: b.name, Prefix: b.path(folderPrefix(folder)), Delimiter: delimiter, MaxKeys: b.pageSize()}
+		input := s3.ListObjectsV2Input{Bucket: b.name, Prefix: b.path(folderPrefix(folder) + start), Delimiter: delimiter, MaxKeys: b.pageSize()}
 		for {
 			page, err := b.client.ListObjectsV2(ctx, &input)
 			if err != nil {

@@ -78,7 +78,8 @@ func (b *bucket) Sweep(ctx context.Context, folder string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	for object, err := range b.list(ctx, folder, nil) {
+	// A probe holds no rows, so one in a subfolder is not worth a listing of every object.
+	for object, err := range b.list(ctx, folder, scratchPrefix, nil) {
 		if err != nil {
 			return nil, err
 		}
