@@ -15,6 +15,9 @@ import (
 // MaxBuildSize bounds the bytes that one tree's records take while it is built.
 const MaxBuildSize = 8 << 30
 
+// likelyRecordsPerDoc bounds the room that is reserved on the metadata's word.
+const likelyRecordsPerDoc = 8
+
 // Source is the segment to build from. Build does not change the slices that it is given.
 type Source struct {
 	Docs int
@@ -77,6 +80,7 @@ func (f *files) addTree(ctx context.Context, number int, tree Tree, source Sourc
 	g := grower{ctx: ctx, widths: in.widths, maxLeafRecords: tree.MaxLeafRecords}
 	// Fewer rows never make a larger tree, so only damaged settings come near the first bound.
 	g.maxRecords = min(2*tree.Records+source.Docs, MaxBuildSize/(4*len(in.dimensions)+8*len(in.lanes)+nodeSize))
+	g.likelyRecords = min(tree.Records, likelyRecordsPerDoc*source.Docs, g.maxRecords)
 	for _, dimension := range tree.Dimensions {
 		g.skipStar = append(g.skipStar, slices.Contains(tree.SkipStar, dimension))
 	}
@@ -85,6 +89,7 @@ func (f *files) addTree(ctx context.Context, number int, tree Tree, source Sourc
 	}
 
 	start := len(f.index)
+	f.index = slices.Grow(f.index, nodeSize*len(g.nodes)+g.records.len()*(4*len(tree.Dimensions)+12*len(tree.Aggregations)))
 	f.index = appendNodes(f.index, tree.Dimensions, g.nodes)
 	f.addPart(number, "null", "STAR_TREE", start)
 	for d, dimension := range tree.Dimensions {
@@ -173,7 +178,8 @@ func writeAggregation(a Aggregation, from *records, laneOf map[laneKey]int) ([]b
 	for _, m := range function {
 		lanes = append(lanes, from.lanes[laneOf[laneKey{m, a.Column}]].values)
 	}
-	writer := raw.NewWriter(nil, format, function.width(), 0)
+	chunks := from.len()/format.DocsPerChunk + 1
+	writer := raw.NewWriter(make([]byte, 0, raw.HeaderRoom(chunks)+from.len()*(function.cellSize()+4)), format, function.width(), chunks)
 	var cell []byte
 	for record := range from.len() {
 		cell = cell[:0]

@@ -3,6 +3,7 @@ package startree
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/segpurge/segpurge/segment/fault"
 )
@@ -25,6 +26,7 @@ type grower struct {
 	skipStar       []bool
 	maxLeafRecords int
 	maxRecords     int
+	likelyRecords  int
 
 	records records
 	nodes   []node
@@ -32,9 +34,11 @@ type grower struct {
 }
 
 func (g *grower) grow(rows *records) error {
-	g.records.dimensions = make([][]uint32, len(rows.dimensions))
+	for range rows.dimensions {
+		g.records.dimensions = append(g.records.dimensions, make([]uint32, 0, g.likelyRecords))
+	}
 	for _, l := range rows.lanes {
-		g.records.lanes = append(g.records.lanes, lane{operator: l.operator})
+		g.records.lanes = append(g.records.lanes, lane{l.operator, make([]float64, 0, g.likelyRecords)})
 	}
 	g.appendMerged(rows, 0, rows.len(), none)
 	g.nodes = []node{{dimension: none, value: none, end: int32(g.records.len())}}
@@ -139,6 +143,7 @@ func appendNodes(dst []byte, dimensions []string, nodes []node) []byte {
 	}
 	put(int32(len(nodes)))
 	le.PutUint32(dst[start+12:], uint32(len(dst)-start))
+	dst = slices.Grow(dst, nodeSize*len(nodes))
 	for _, n := range nodes {
 		put(n.dimension, n.value, n.start, n.end, n.aggregate, n.firstChild, n.lastChild)
 	}

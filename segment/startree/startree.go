@@ -11,6 +11,8 @@ package startree
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,13 +123,23 @@ func (t Tree) Columns() []string {
 	return slices.Compact(columns)
 }
 
+// knownKey matches the settings of Pinot 1.5. Any other might change what a tree must hold.
+var knownKey = regexp.MustCompile(`^(total\.docs|split\.order|function\.column\.pairs|max\.leaf\.records|skip\.star\.node\.creation|` +
+	`aggregation\.count|aggregation\.\d+\.(function\.type|function\.parameters\..+|column\.name|index\.version|compression\.codec|` +
+	`derive\.num\.docs\.per\.chunk|target\.max\.chunk\.size\.bytes|target\.docs\.per\.chunk))$`)
+
 // CanRebuild returns nil if Build can make the tree, or else a fault.ErrUnsupported that names the obstacle. It can
 // make COUNT, SUM, MIN, MAX and AVG of numbers, and COUNTMV, SUMMV and AVGMV.
 func (t Tree) CanRebuild(isNumeric func(column string) bool) error {
+	for _, key := range slices.Sorted(maps.Keys(t.keys)) {
+		if !knownKey.MatchString(key) {
+			return fault.Unsupported("the star-tree setting %.100s", key)
+		}
+	}
 	for _, a := range t.Aggregations {
 		function, known := functions[a.Function]
-		if !known {
-			return fault.Unsupported("the star-tree function %s", a.Function)
+		if !known || a.Function == countRows && a.Column != "*" {
+			return fault.Unsupported("the star-tree function %s of %s", a.Function, a.Column)
 		}
 		if function.readsNumbers() && !isNumeric(a.Column) {
 			return fault.Unsupported("the star-tree function %s of column %s, which is not numeric", a.Function, a.Column)
@@ -167,55 +179,4 @@ func (a Aggregation) format(f function) (raw.Format, error) {
 		Version: a.version, Codec: id, DocsPerChunk: docsPerChunk,
 		TargetChunkSize: max(min(docsPerChunk*f.cellSize(), a.maxSize), minChunkSize),
 	}, nil
-}
-
-// settings maps metadata keys to their lists of values.
-type settings map[string][]string
-
-// under returns the keys that start with prefix, less that prefix.
-func (s settings) under(prefix string) settings {
-	found := settings{}
-	for key, values := range s {
-		if rest, ok := strings.CutPrefix(key, prefix); ok {
-			found[rest] = values
-		}
-	}
-	return found
-}
-
-// parser reads settings, and remembers the first bad one.
-type parser struct {
-	keys settings
-	err  error
-}
-
-func (p *parser) text(key string) string {
-	if values := p.keys[key]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
-
-func (p *parser) number(key string, absent, limit int) int {
-	text := p.text(key)
-	if text == "" {
-		return absent
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n > limit {
-		p.err = cmp.Or(p.err, fault.Corrupt("%s is not a number up to %d", key, limit))
-	}
-	if p.err != nil || n < 0 { // Pinot writes -1 for "derive it".
-		return absent
-	}
-	return n
-}
-
-func (p *parser) aggregation(prefix, function, column string) Aggregation {
-	return Aggregation{
-		Function: function, Column: column, codec: p.text(prefix + "compression.codec"),
-		version:      p.number(prefix+"index.version", defaultVersion, maxInt32),
-		docsPerChunk: p.number(prefix+"target.docs.per.chunk", defaultDocsPerChunk, maxInt32),
-		maxSize:      p.number(prefix+"target.max.chunk.size.bytes", defaultMaxChunkSize, maxInt32),
-	}
 }

@@ -62,6 +62,12 @@ func TestReadAndCanRebuild(t *testing.T) {
 	require.Equal(t, []string{"a", "b", "c", "x__y"}, trees[1].Columns())
 	require.Equal(t, []string{"b"}, trees[1].SkipStar)
 
+	for _, line := range []string{"startree.v2.1.null.handling = true", "startree.v2.1.function.column.pairs = count__a"} {
+		newer, err := Read(keysOf(metadata + line))
+		require.NoError(t, err)
+		require.ErrorIs(t, newer[1].CanRebuild(func(string) bool { return true }), fault.ErrUnsupported, line)
+	}
+
 	none, err := Read(nil)
 	require.NoError(t, err)
 	require.Empty(t, none)
