@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/segpurge/segpurge/predicate"
 )
 
 // tally counts what the files held.
-type tally struct{ added, empty, titles, bytes int }
+type tally struct{ added, empty, titles, decomposed, bytes int }
 
 func (t tally) notes() []string {
 	notes := []string{fmt.Sprintf("Keys read: %d.", t.added)}
@@ -23,6 +25,9 @@ func (t tally) notes() []string {
 	}
 	if t.titles > 0 {
 		notes = append(notes, fmt.Sprintf("Lines passed over as a title or a repeated header: %d.", t.titles))
+	}
+	if t.decomposed > 0 {
+		notes = append(notes, fmt.Sprintf("Values with accents as separate characters, which match only text stored so: %d.", t.decomposed))
 	}
 	return notes
 }
@@ -56,7 +61,9 @@ func (c *collector) add() error {
 	complete := true
 	for _, field := range c.fields {
 		c.bytes += len(field)
-		complete = complete && len(field) > 0
+		if complete = complete && len(field) > 0; !norm.NFC.IsNormal(field) {
+			c.decomposed++
+		}
 	}
 	if read == predicate.MaxKeys || c.bytes > predicate.MaxKeyBytes {
 		return tooLarge("the key files may hold at most %d keys and %d MiB of them", predicate.MaxKeys, predicate.MaxKeyBytes>>20)
@@ -158,7 +165,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	if math.IsNaN(f) {
 		return dst
 	}
-	return strconv.AppendFloat(dst, f, 'g', -1, bits)
+	return strconv.AppendFloat(dst, f, 'f', -1, bits)
 }
 
 // survive turns a panic in a decoding library into a refusal.

@@ -73,7 +73,8 @@ func tooLarge(format string, args ...any) error {
 	return &predicate.Error{Rule: predicate.RuleTooLarge, Message: fmt.Sprintf(format, args...)}
 }
 
-// watchedReader remembers a failure to read.
+// watchedReader remembers a failure to read. It is asked only for bytes within the file's size, so a short read is one:
+// a key cut short could be somebody else's.
 type watchedReader struct {
 	io.ReaderAt
 	err error
@@ -81,9 +82,13 @@ type watchedReader struct {
 
 func (w *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.ReaderAt.ReadAt(p, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		w.err = err
+	if n == len(p) {
+		return n, nil
 	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	w.err = err
 	return n, err
 }
 
