@@ -123,13 +123,7 @@ func (e *evaluation) members(rows *roaring.Bitmap, leaf *node) (members, error) 
 	err := e.scanRows(data, rows, func(b *Block, batch []uint32) {
 		for _, row := range batch {
 			for i, end := b.valuesOf(row); i < end; i++ {
-				var v Value
-				if len(b.IDs) > 0 {
-					v = data.Dictionary.At(int(b.IDs[i]))
-				} else {
-					v = b.value(i)
-				}
-				if place := leaf.set.find(v, &scratch); place >= 0 {
+				if place := leaf.set.find(data.valueAt(b, i), &scratch); place >= 0 {
 					m.places = append(m.places, uint32(place))
 				}
 			}

@@ -92,7 +92,7 @@ type Schema struct {
 	Table   string
 	Columns []Column
 	// Lake marks an Iceberg or Delta table: strings are in byte order rather than UTF-16 order, LENGTH counts code
-	// points, TRIM removes only spaces, and there is no $segmentName.
+	// points, and there is no $segmentName.
 	Lake bool
 }
 

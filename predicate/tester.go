@@ -84,7 +84,7 @@ func (t *tester) applyToText(f function, text []byte, buffer *[]byte) Value {
 	isASCII := !slices.ContainsFunc(text, func(c byte) bool { return c >= utf8.RuneSelf })
 	switch {
 	case f == fnTrim:
-		return Value{Bytes: bytes.TrimFunc(text, func(r rune) bool { return r == ' ' || r < ' ' && !t.order.lake })}
+		return Value{Bytes: bytes.Trim(text, " ")}
 	case f == fnLength && (isASCII || t.order.lake):
 		return Value{Int: int64(utf8.RuneCount(text))}
 	case f == fnLength:

@@ -93,14 +93,14 @@ func (p *planner) step(s *Segment) *Step {
 func (p *planner) planKey(versions []Version) {
 	current := &versions[0]
 	for i := range versions {
-		if v := &versions[i]; cmp.Or(v.compare(current), cmp.Compare(v.Segment.Name, current.Segment.Name)) > 0 {
+		if v := &versions[i]; cmp.Or(v.compare(current), settleTie(v, current)) > 0 {
 			current = v
 		}
 	}
-	// Where servers may differ on which version is current, the key goes only if they would all find it matching.
-	doomed := true
+	// Where servers may differ on which version is current, the key goes only if none would keep it.
+	doomed := current.Matches
 	for i := range versions {
-		doomed = doomed && (versions[i].Matches || versions[i].compare(current) < 0)
+		doomed = doomed && (versions[i].Matches || versions[i].Marked || versions[i].compare(current) < 0)
 	}
 	waits := false
 	for i := range versions {
@@ -117,14 +117,20 @@ func (p *planner) planKey(versions []Version) {
 	}
 }
 
+// settleTie prefers the version with the most left to do, so that a half-done key keeps its current version.
+func settleTie(v, w *Version) int {
+	return cmp.Or(compareBools(w.Marked, v.Marked), compareBools(w.Erased, v.Erased), cmp.Compare(v.Segment.Name, w.Segment.Name))
+}
+
 func (s *Step) addCurrent(current *Version, waits bool) {
-	if !current.Marked {
+	visible := !current.Marked && !current.Segment.Copy
+	if visible {
 		s.Keys++
 	}
 	if s.waits = s.waits || waits; waits {
 		return
 	}
-	if s.Marks.Docs.Add(current.Doc); !current.Marked {
+	if s.Marks.Docs.Add(current.Doc); visible {
 		s.Marks.Visible.Add(current.Doc)
 	}
 }

@@ -26,6 +26,8 @@ type Segment struct {
 	Sequence   int
 	// Created is in epoch milliseconds. For an OFFLINE table Pinot uses the time of the first push.
 	Created int64
+	// Copy says that this is a spare file of the segment, which no server loads. Its rows are never current.
+	Copy bool
 }
 
 // Version is one row of a key.
@@ -46,10 +48,10 @@ type Version struct {
 
 // compare is positive if v supersedes w, and 0 if that depends on the order in which a server loads their segments.
 func (v *Version) compare(w *Version) int {
-	if c := slices.CompareFunc(v.Comparison, w.Comparison, compareValues); c != 0 {
+	a, b := v.Segment, w.Segment
+	if c := cmp.Or(compareBools(b.Copy, a.Copy), slices.CompareFunc(v.Comparison, w.Comparison, compareValues)); c != 0 {
 		return c
 	}
-	a, b := v.Segment, w.Segment
 	switch {
 	case a == b:
 		return cmp.Compare(v.Doc, w.Doc)

@@ -92,7 +92,7 @@ func TestRenderedSQLSelectsWhatThreeValuedLogicDoes(t *testing.T) {
 
 var awkwardTexts = []string{
 	"", "a", "A", "ab", "aB", "Ab", "a.b", "axb", "a\nb", "a\rb", "a\u0085b", "a\u2028b", "ab\n", "ab\r\n", "ab\r", "ab\n\n", "\nab", "x\na\nb",
-	" ab\t", "\u00a0ab", "a\vb", "zoë", "ZOË", "zoe\u0308", "straße", "İstanbul", "ıs", "I", "k", "\u212a", "ſ", "ΟΔΟΣ", "οδος", "😀", "\uFFFC",
+	" ab\t", " ab  ", "\u00a0ab", "a\vb", "zoë", "ZOË", "zoe\u0308", "straße", "İstanbul", "ıs", "I", "k", "\u212a", "ſ", "ΟΔΟΣ", "οδος", "😀", "\uFFFC",
 	"50%_off", "50 off", `C:\new\table`, `C:\`, "it's", "a''b", "a'b", "[a]", "]", "$", "-", "Xy", "xY", "٣٣x", "*", "option(x)", "a s b", "null",
 }
 
