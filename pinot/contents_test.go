@@ -86,6 +86,11 @@ func TestEveryFileOfASegmentIsPurgedAndItsRowsCountOnce(t *testing.T) {
 		listing := d.Listing(d.Request(ann))
 		require.Equal(t, []string{"DUPLICATE_SEGMENTS"}, warningCodes(listing))
 		require.EqualValues(t, 4, listing.TotalRows)
+		var labels []string
+		for _, unit := range listing.Units {
+			labels = append(labels, unit.Label)
+		}
+		require.Equal(t, []string{"a", "", "", "b:0", ""}, labels)
 
 		report := d.Run(d.Request(ann), batchSize)
 		require.Equal(t, []int{3, 3, 2}, []int{int(report.Rows), report.Rewritten, report.Deleted})

@@ -1,6 +1,7 @@
 package pinot
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,8 @@ type stock struct {
 	files []*file
 	// served maps a second file of a segment to the one that Pinot would serve. Both are purged, and the rows counted once.
 	served map[*file]*file
+	// second has every file of a segment but the first, also those that are not named after it and so count for themselves.
+	second map[*file]bool
 	// lastSequence is the highest of each stream partition.
 	lastSequence map[string]int
 	warnings     []table.Warning
@@ -23,7 +26,7 @@ type stock struct {
 
 func takeStock(s scope, files []*file) *stock {
 	files = slices.DeleteFunc(files, func(f *file) bool { return !s.covers(f.segmentName()) })
-	k := &stock{scope: s, files: files, served: map[*file]*file{}, lastSequence: map[string]int{}}
+	k := &stock{scope: s, files: files, served: map[*file]*file{}, second: map[*file]bool{}, lastSequence: map[string]int{}}
 	bySegment := make(map[string][]*file, len(files))
 	var strays, repeated, pushed []string
 	for _, f := range files {
@@ -47,7 +50,7 @@ func takeStock(s scope, files []*file) *stock {
 	for _, name := range repeated {
 		first := slices.MinFunc(bySegment[name], func(a, b *file) int { return precedence(a.name, name) - precedence(b.name, name) })
 		for _, f := range bySegment[name] {
-			if f != first && precedence(f.name, name) != notNamedAfter {
+			if k.second[f] = f != first; f != first && precedence(f.name, name) != notNamedAfter {
 				k.served[f] = first
 			}
 		}
@@ -63,6 +66,14 @@ func takeStock(s scope, files []*file) *stock {
 			s.Name, abridge(pushed))
 	}
 	return k
+}
+
+// label is the segment's name, unless that would not say which file is meant.
+func (k *stock) label(f *file) string {
+	if k.second[f] {
+		return ""
+	}
+	return f.segmentName()
 }
 
 func (k *stock) warn(code, format string, args ...any) {
@@ -117,9 +128,9 @@ func (k *stock) size(listing *table.Listing, f *file, timeline bool) {
 	}
 	listing.TotalRows += int64(f.facts.Docs)
 	if f.facts.Docs == 0 {
-		listing.Skipped = append(listing.Skipped, table.Skip{Name: f.name, Reason: table.NoRecords})
+		listing.Skipped = append(listing.Skipped, table.Skip{Name: cmp.Or(k.label(f), f.name), Reason: table.NoRecords})
 	} else if span := f.facts.span(); timeline && !span.End.IsZero() {
-		listing.Timeline = append(listing.Timeline, table.Extent{Name: f.name, Span: span})
+		listing.Timeline = append(listing.Timeline, table.Extent{Name: cmp.Or(k.label(f), f.name), Span: span})
 	}
 }
 
@@ -131,7 +142,7 @@ func (k *stock) unit(f *file, found *found, request table.Request) (table.Unit, 
 		detail.Defaults = k.defaultsFor(request.Predicate, f.facts.layout)
 	}
 	unit := table.Unit{
-		Name: f.name, Version: f.Version, Action: table.Rewrite, Rows: found.rows, Span: found.span,
+		Name: f.name, Label: k.label(f), Version: f.Version, Action: table.Rewrite, Rows: found.rows, Span: found.span,
 		Bytes: f.Size, Memory: f.facts.Memory, Detail: detail.encode(),
 	}
 	if detail.Copy {
