@@ -57,7 +57,7 @@ func (e *Edit) check(m *segment.Metadata) error {
 	case c.Partition != nil:
 		return errors.New("a partition column cannot be edited, as its rows would leave their partition")
 	case !c.Type.Valid(e.value(c)) || !c.Type.Valid(c.DefaultNull):
-		return fmt.Errorf("the new value is not a %s", c.Type)
+		return fmt.Errorf("the new value is not of type %s", c.Type)
 	}
 	return nil
 }

@@ -134,7 +134,7 @@ func (c *ColumnSpec) validate(docs int) error {
 	case c.docs() != docs:
 		return fmt.Errorf("it has %d rows, and the first column has %d", c.docs(), docs)
 	case slices.ContainsFunc(c.Values, func(value []byte) bool { return !c.Type.Valid(value) }):
-		return fmt.Errorf("a value is not a %s", c.Type)
+		return fmt.Errorf("a value is not of type %s", c.Type)
 	case e.Storage == CLP || e.Storage == Raw && (e.Inverted || e.RangeVersion != 0 && c.Type.Width() == 0):
 		return errors.New("CLP cannot be built, and raw values can have no inverted index, nor a range index unless they are numbers")
 	case (c.Bloom || e.Bloom.Words > 0) && !bloom.Supports(c.Type):

@@ -22,11 +22,8 @@ const (
 	defaultFalsePositives = 0.05
 )
 
-// Supports reports whether values of the type have one text in every Java release.
-func Supports(t stored.Type) bool {
-	s := t.Stored()
-	return s == stored.Int || s == stored.Long || s == stored.String || s == stored.Bytes
-}
+// Supports reports whether values of the type have one text in every Java release. Floats do not.
+func Supports(t stored.Type) bool { return t != stored.Float && t != stored.Double && t != stored.Map }
 
 // Shape is a filter's size. The zero value means no filter.
 type Shape struct{ Hashes, Words int }
@@ -72,7 +69,7 @@ func Open(payload []byte, t stored.Type) (*Filter, error) {
 func (f *Filter) Bytes() []byte { return f.payload }
 
 func (f *Filter) hash(value []byte) (uint64, uint64) {
-	f.text = f.t.AppendText(f.text[:0], value)
+	f.text = f.t.AppendJavaText(f.text[:0], value)
 	return murmur3.Sum128(f.text)
 }
 

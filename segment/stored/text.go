@@ -70,11 +70,32 @@ func appendDecimal(dst, value []byte) []byte {
 	return append(append(append(dst, digits[:point]...), '.'), digits[point:]...)
 }
 
+// AppendJavaText appends what Java's toString gives. It differs from AppendText only for a BIG_DECIMAL, which has an
+// exponent if its scale is negative or it is below 1E-6.
+func (t Type) AppendJavaText(dst, value []byte) []byte {
+	if t != BigDecimal {
+		return t.AppendText(dst, value)
+	}
+	unscaled, scale := Decimal(value)
+	digits := new(big.Int).Abs(unscaled).String()
+	exponent := len(digits) - 1 - scale
+	if scale >= 0 && exponent >= -6 {
+		return appendDecimal(dst, value)
+	}
+	if unscaled.Sign() < 0 {
+		dst = append(dst, '-')
+	}
+	if dst = append(dst, digits[0]); len(digits) > 1 {
+		dst = append(append(dst, '.'), digits[1:]...)
+	}
+	return fmt.Appendf(dst, "E%+d", exponent)
+}
+
 // ParseText is the inverse of AppendText. Its error does not quote the text.
 func (t Type) ParseText(text string) ([]byte, error) {
 	value, err := t.parseText(text)
 	if err != nil {
-		return nil, fmt.Errorf("the text is not a %s", t)
+		return nil, fmt.Errorf("the text is not of type %s", t)
 	}
 	return value, nil
 }
