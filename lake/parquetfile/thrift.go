@@ -175,6 +175,11 @@ func (r *boundedReader) ReadList() (thrift.List, error) {
 	return list, err
 }
 
+// Discard is how the decoder skips a binary field. Without it the decoder would skip in a copy, and not move on.
+func (r *boundedReader) Discard(n int) (int, error) {
+	return r.BytesReader.(interface{ Discard(int) (int, error) }).Discard(n)
+}
+
 func (r *boundedReader) enter(structs int32) error {
 	if len(r.open) == maxThriftDepth {
 		return errThriftBounds
