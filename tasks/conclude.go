@@ -57,7 +57,8 @@ func (s *Scheduler) file(ctx context.Context, r *record) error {
 	})
 	if err == nil && made != nil {
 		s.metrics.tasksEnded.WithLabelValues(string(r.Ended)).Inc()
-		s.log.Info("task ended", zap.String("task", r.Name), zap.String("state", string(r.Ended)), zap.Int64("rows", made.RowsPurged))
+		s.log.Info("task ended", zap.String("task", r.Name), zap.String("state", string(r.Ended)), zap.Int64("rows", made.RowsPurged),
+			zap.Any("failure", statusOf(r, false).Failure))
 	}
 	return err
 }

@@ -47,12 +47,10 @@ type Failure struct {
 	Message string `json:"error"`
 }
 
-func (f *Failure) Error() string { return f.Message }
-
 // RuleOf names the rule that a request broke, if the error is a refusal. The request then changed nothing.
 func RuleOf(err error) (rule string, refused bool) {
 	if invalid, ok := errors.AsType[*predicate.Error](err); ok {
-		return string(invalid.Rule), true
+		return invalid.Rule, true
 	}
 	if refusal, ok := errors.AsType[*table.Refusal](err); ok {
 		return refusal.Rule, true
@@ -62,9 +60,6 @@ func RuleOf(err error) (rule string, refused bool) {
 
 // finalFailure is the failure for an error that trying again cannot cure, and nil for any other.
 func finalFailure(phase string, err error) *Failure {
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		return failure
-	}
 	if rule, refused := RuleOf(err); refused {
 		return &Failure{phase, rule, err.Error()}
 	}

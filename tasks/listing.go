@@ -165,7 +165,7 @@ func (d *driver) advance(ctx context.Context, target table.Table, l *listed) ([]
 		if err := d.countLateWrites(ctx, target, l); err != nil {
 			return nil, d.setBack(ctx, l.record, PhaseVerification, err)
 		}
-		return nil, d.setBack(ctx, l.record, PhasePurge, sorted.failure())
+		return nil, d.updateLeg(ctx, l.record, func(_ *record, current *leg, _ change) { current.fail(sorted.failure()) })
 	case sealErr != nil:
 		return nil, d.setBack(ctx, l.record, PhaseConsuming, sealErr)
 	default:

@@ -60,8 +60,7 @@ type Scheduler struct {
 	inspector  *asynq.Inspector
 	signals    signals
 	metrics    *metrics
-	// duties holds the names of the leases that this process is trying for or working under.
-	duties sync.Map
+	duties     duties
 	// onQueued is called when subtasks have been queued.
 	onQueued func()
 }
@@ -71,7 +70,7 @@ func NewScheduler(config SchedulerConfig) *Scheduler {
 	s := &store{config.Redis.client}
 	return &Scheduler{
 		config: config, catalog: config.Catalog, policy: config.Policy.withDefaults(), log: cmp.Or(config.Log, zap.NewNop()),
-		store: s, predicates: &predicates{store: s}, metrics: newMetrics(s), onQueued: func() {},
+		store: s, predicates: &predicates{store: s}, metrics: newMetrics(s), onQueued: func() {}, duties: duties{underWay: map[string]bool{}},
 		queue: asynq.NewClientFromRedisClient(s.client), inspector: asynq.NewInspectorFromRedisClient(s.client),
 	}
 }
@@ -122,16 +121,39 @@ func (s *Scheduler) dispatch(ctx context.Context, running *sync.WaitGroup) error
 
 // start runs a duty under its lease, unless that is under way. One that fails is started again by a later dispatch.
 func (s *Scheduler) start(ctx context.Context, running *sync.WaitGroup, name string, duty func(context.Context) error) {
-	if _, underWay := s.duties.LoadOrStore(name, nil); underWay {
+	if !s.duties.begin(name) {
 		return
 	}
 	running.Go(func() {
-		defer s.duties.Delete(name)
 		if err := s.store.withLease(ctx, name, s.policy.Lease, duty); err != nil && ctx.Err() == nil {
 			s.log.Error("duty interrupted", zap.String("duty", name), zap.Error(err))
 			_ = pause(ctx, nil, s.policy.RetryDelay) // Nothing follows that its error could stop.
 		}
+		if s.duties.end(name) {
+			s.signals.raise(dispatchTopic)
+		}
 	})
+}
+
+// duties are those that this process is trying for or working on, each with whether it was called for again meanwhile.
+type duties struct {
+	mu       sync.Mutex
+	underWay map[string]bool
+}
+
+func (d *duties) begin(name string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, again := d.underWay[name]
+	d.underWay[name] = again
+	return !again
+}
+
+func (d *duties) end(name string) (calledAgain bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	defer delete(d.underWay, name)
+	return d.underWay[name]
 }
 
 func (s *Scheduler) open(ctx context.Context, name string) (table.Table, table.Description, error) {
