@@ -32,7 +32,7 @@ func (c Columns) Edits(m *segment.Metadata, marked, erased *roaring.Bitmap) ([]r
 		held = info.Type
 	}
 	truth := "1"
-	if held == stored.String || held == stored.Boolean {
+	if held == stored.String {
 		truth = "true"
 	}
 	value, err := held.ParseText(truth)
