@@ -1,0 +1,229 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/segpurge/segpurge/integration/cluster/suite"
+	"github.com/segpurge/segpurge/pinot/cluster"
+	"github.com/segpurge/segpurge/pinot/cluster/clustertest"
+	"github.com/segpurge/segpurge/table"
+)
+
+func jobOf(request table.Request, unit table.Unit) table.Job {
+	return table.Job{
+		Unit: unit.Name, Version: unit.Version, Work: []table.Work{{Request: request, Detail: unit.Detail}},
+		BeforeWrite: func(context.Context, table.Outcome) error { return nil },
+	}
+}
+
+func requireWait(t *testing.T, phase string, err error) {
+	t.Helper()
+	wait, ok := errors.AsType[*table.Wait](err)
+	require.True(t, ok, "not a wait: %v", err)
+	require.Equal(t, phase, wait.Phase)
+}
+
+func TestNothingIsUploadedUnlessItWasAnnounced(t *testing.T) {
+	_, h := start(t)
+	name := h.CreateEvents("some")
+	events := open(t, h, name)
+	request := events.request(bob)
+	job := jobOf(request, events.list(request).Units[0])
+	var announced table.Outcome
+	job.BeforeWrite = func(_ context.Context, outcome table.Outcome) error {
+		announced = outcome
+		return context.Canceled
+	}
+	_, err := events.Purge(t.Context(), job)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, job.Version, h.Metadata(name, "s0").CRC)
+	_, landed, err := events.Landed(t.Context(), announced)
+	require.NoError(t, err)
+	require.False(t, landed)
+
+	// Another task writes the very same file, which this one must not count.
+	h.Done(h.Start(name.Raw, bob), 2)
+	require.Equal(t, announced.NewCRC, h.Metadata(name, "s0").CRC)
+	_, landed, err = events.Landed(t.Context(), announced)
+	require.NoError(t, err)
+	require.False(t, landed)
+}
+
+func TestAWriteIsKnownToHaveLandedAfterALaterPurge(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some")
+	fake.SetMetadata(name, "s0", "custom.map", `{"MergeRollupTask.mergeLevel":"daily"}`)
+	events := open(t, h, name)
+	request := events.request(bob)
+	outcome, err := events.Purge(t.Context(), jobOf(request, events.list(request).Units[0]))
+	require.NoError(t, err)
+	h.Done(h.Start(name.Raw, "name = 'ann'"), 1)
+	_, landed, err := events.Landed(t.Context(), outcome)
+	require.NoError(t, err)
+	require.True(t, landed)
+	require.Equal(t, "daily", h.Metadata(name, "s0").Custom["MergeRollupTask.mergeLevel"], "other tasks' markers stay")
+}
+
+func TestAnUploadLockIsWaitedOut(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some")
+	events := open(t, h, name)
+	request := events.request(bob)
+	job := jobOf(request, events.list(request).Units[0])
+	lock := func(value string) { fake.SetMetadata(name, "s0", "segment.upload.start.time", value) }
+	h.Proxy.Once(clustertest.Upload, clustertest.Before(func() { lock(strconv.FormatInt(time.Now().UnixMilli(), 10)) }))
+	for range 2 { // The first gets 409, and the second sees the lock.
+		_, err := events.Purge(t.Context(), job)
+		requireWait(t, cluster.PhaseUploadLock, err)
+	}
+	lock("")
+	h.Done(h.Start(name.Raw, bob), 2)
+}
+
+func TestMoreRowsThanTheBrokerSelectedAreNotDeleted(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some")
+	crc := h.Metadata(name, "s0").CRC
+	fake.SetFile(name, "s0", clustertest.Relabel(t, clustertest.Events(t, "merged"), "s0", crc))
+	require.Zero(t, h.Failed(h.Start(name.Raw, bob), "the broker selected only 2").RowsPurged)
+	require.Equal(t, crc, h.Metadata(name, "s0").CRC)
+}
+
+func TestAFileWithoutTheBrokersMatchesIsNeverSkipped(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some")
+	fake.SetFile(name, "s0", clustertest.Relabel(t, clustertest.Events(t, "none"), "s0", h.Metadata(name, "s0").CRC))
+	h.Failed(h.Start(name.Raw, bob), cluster.RuleBrokerDisagrees)
+}
+
+func TestABadFileOnTheControllerGivesWayToAServersCopy(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some", "some", "some", "none")
+	fake.SetFile(name, "s0", nil)
+	fake.SetFile(name, "s1", clustertest.Events(t, "some")[:500])
+	fake.SetFile(name, "s2", clustertest.Relabel(t, clustertest.Events(t, "some"), "s3", "")) // An upload of it would go to s3.
+	h.Done(h.Start(name.Raw, bob), 6)
+	h.Purged(name, 15)
+}
+
+func TestAReplicaThatMissedTheRefreshIsReloaded(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some", "all")
+	fake.SetHealth(1, clustertest.MissesRefreshes)
+	h.Done(h.Start(name.Raw, bob), 5)
+	fake.SetHealth(0, clustertest.Down)
+	h.Purged(name, 4)
+}
+
+// The broker never reads server 1, so no listing shows what it holds.
+func TestAReplicaThatNoQueryReadsIsNamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		health   clustertest.Health
+		settings clustertest.Settings
+		phase    string
+	}{
+		"stuck":              {health: clustertest.Stuck, phase: cluster.PhaseReplicas},
+		"stuck out of reach": {health: clustertest.Stuck, settings: clustertest.Settings{HideServers: true}, phase: cluster.PhaseReplicas},
+		"down":               {health: clustertest.Down, phase: cluster.PhaseConvergence},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fake, h := start(t)
+			events := h.CreateEvents("all")
+			server := fake.SetHealth(1, c.health)
+			fake.Set(c.settings)
+			h.Impatient()
+			for range 2 { // The second run finds no match, and has no record of the first.
+				require.Equal(t, c.phase, h.Failed(h.Start(events.Raw, bob), "s0 on "+server).Failure.Phase)
+				require.Equal(t, []string{"s0"}, h.Segments(events), "an emptied segment is deleted only once it is confirmed")
+				h.Wipe()
+			}
+			fake.SetHealth(1, clustertest.Healthy)
+			h.Policy.WaitTimeout = clustertest.Patience
+			h.Done(h.Start(events.Raw, bob), 0)
+			require.Empty(t, h.Segments(events))
+		})
+	}
+}
+
+func TestARefreshBeforeTheLastCheckIsNotDeleted(t *testing.T) {
+	_, h := start(t)
+	name := h.CreateEvents("all")
+	events := open(t, h, name)
+	request := events.request(bob)
+	outcome, err := events.Purge(t.Context(), jobOf(request, events.list(request).Units[0]))
+	require.NoError(t, err)
+	require.Equal(t, table.Delete, outcome.Action)
+	h.Push(name, clustertest.Relabel(t, clustertest.Events(t, "none"), "s0", ""))
+	require.NoError(t, events.Settle(t.Context(), table.Batch{Outcomes: []table.Outcome{outcome}}))
+	h.Purged(name, 3)
+}
+
+func TestUploadsInFlightAreBounded(t *testing.T) {
+	_, h := start(t)
+	events := h.CreateEvents(slices.Repeat([]string{"some"}, 8)...)
+	h.Options.MaxRefreshes = 2
+	var inFlight atomic.Int64
+	h.Proxy.On(clustertest.Upload, clustertest.Before(func() {
+		if inFlight.Add(1) > 2 {
+			t.Error("more than two uploads are in flight")
+		}
+		time.Sleep(slack / 2)
+		inFlight.Add(-1)
+	}))
+	h.Done(h.Start(events.Raw, bob), 16)
+}
+
+// The controller forwards the queries here, so that they are broken in turn too.
+func TestEachCallBrokenInTurn(t *testing.T) {
+	for name, fault := range map[string]clustertest.Hook{"request lost": clustertest.LoseRequest, "reply lost": clustertest.LoseReply} {
+		t.Run(name, func(t *testing.T) {
+			_, h := start(t)
+			h.Policy.RetryDelay, h.Options.MaxRefreshes = time.Millisecond, 1
+			point := int64(1)
+			for ; purgeWithFault(t, h, point, fault); point++ {
+			}
+			require.Greater(t, point, int64(50))
+			t.Logf("%d fault points", point-1)
+		})
+	}
+}
+
+// purgeWithFault reports whether the purge made enough calls to meet the fault.
+func purgeWithFault(t *testing.T, h *suite.Harness, point int64, fault clustertest.Hook) bool {
+	events := h.CreateEvents("some", "all")
+	var calls atomic.Int64
+	h.Proxy.Set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		switch {
+		case calls.Add(1) == point:
+			fault(w, r, next)
+		case strings.HasPrefix(r.URL.Path, "/v2/brokers/"):
+			_, _ = io.WriteString(w, "[]")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+	status, err := h.Services().Execute(t.Context(), suite.Request(events.Raw, bob))
+	if err != nil {
+		status, err = h.Services().Execute(t.Context(), suite.Request(events.Raw, bob))
+	}
+	require.NoError(t, err)
+	result := h.Await(status.Name)
+	at := fmt.Sprintf("call %d", point)
+	require.Nil(t, result.Failure, at)
+	require.EqualValues(t, 5, result.RowsPurged, at)
+	require.Equal(t, []string{"s0"}, h.Segments(events), at)
+	h.Purged(events, 4)
+	return calls.Load() >= point
+}
