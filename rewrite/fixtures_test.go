@@ -150,6 +150,9 @@ func TestPlan(t *testing.T) {
 		"raw vectors": {refusal: "column cpu: unsupported: servers cannot rebuild the vector_index", archive: spans(func(f segmenttest.Files) {
 			f["spans_0/v3/cpu.vector.v912.hnsw.index/_0.cfs"] = nil
 		})},
+		"text of JSON": {refusal: "column attributes: unsupported: servers cannot rebuild the text_index of a JSON column", archive: spans(func(f segmenttest.Files) {
+			f["spans_0/v3/attributes.lucene.v912.index/_0.cfs"] = nil
+		})},
 		"unknown key": {refusal: "column url: unsupported: metadata keys that may depend on the rows: isAscii", archive: spans(func(f segmenttest.Files) {
 			f.Replace(t, metadata, "segment.name", "column.url.isAscii = true\nsegment.name")
 		})},

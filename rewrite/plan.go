@@ -9,6 +9,7 @@ import (
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/bloom"
 	"github.com/segpurge/segpurge/segment/fault"
+	"github.com/segpurge/segpurge/segment/stored"
 )
 
 // The names of the indexes that belong to no one column.
@@ -59,16 +60,18 @@ func plan(m *segment.Metadata, servers Servers, changes func(*segment.ColumnInfo
 	for i := range m.Columns {
 		c := &m.Columns[i]
 		edit, changed := changes(c)
-		if err := checkColumn(c, changed); err != nil {
+		kinds, err := planColumn(c, edit, changed)
+		if err != nil {
 			return nil, fmt.Errorf("segment %s: column %s: %w", m.Name, c.Name, err)
 		}
-		for _, kind := range slices.Sorted(maps.Keys(c.Indexes)) {
-			if changed && !canWrite(c, kind, edit) {
-				leftOut = append(leftOut, LeftOut{c.Name, string(kind)})
-			}
-		}
+		leftOut = append(leftOut, kinds...)
 	}
 	if m.MultiColumnText {
+		for _, name := range m.MultiColumnTextColumns() {
+			if c, listed := m.Info(name); listed && c.Type != stored.String {
+				return nil, fmt.Errorf("segment %s: column %s: %w", m.Name, name, checkRebuild(c, segment.Text, false))
+			}
+		}
 		leftOut = append(leftOut, LeftOut{Index: multiColumnText})
 	}
 	if obstacle := starTreeObstacle(m); obstacle != nil {
@@ -85,18 +88,45 @@ func plan(m *segment.Metadata, servers Servers, changes func(*segment.ColumnInfo
 	return leftOut, nil
 }
 
-func checkColumn(c *segment.ColumnInfo, changed bool) error {
+func planColumn(c *segment.ColumnInfo, edit *Edit, changed bool) (leftOut []LeftOut, err error) {
 	switch {
 	case len(c.UnknownKeys) > 0:
-		return fault.Unsupported("metadata keys that may depend on the rows: %.200s", strings.Join(c.UnknownKeys, ", "))
-	case changed && !c.Readable():
-		return fault.Unsupported("it has no forward index, and no dictionary and inverted index to recover its rows from")
-	case changed && c.Has(segment.Vector) && !c.HasDictionary:
-		// Pinot 1.5.1 builds an empty index for a raw column, and then cannot load the segment.
-		return fault.Unsupported("servers cannot rebuild the vector_index of a raw column; remove the index from the " +
-			"table's config and push the segments again, or use Pinot's own PurgeTask")
+		return nil, fault.Unsupported("metadata keys that may depend on the rows: %.200s", strings.Join(c.UnknownKeys, ", "))
+	case !changed:
+		return nil, nil
+	case !c.Readable():
+		return nil, fault.Unsupported("it has no forward index, and no dictionary and inverted index to recover its rows from")
 	}
-	return nil
+	for _, kind := range slices.Sorted(maps.Keys(c.Indexes)) {
+		if canWrite(c, kind, edit) {
+			continue
+		}
+		if err := checkRebuild(c, kind, edit != nil); err != nil {
+			return nil, err
+		}
+		leftOut = append(leftOut, LeftOut{c.Name, string(kind)})
+	}
+	return leftOut, nil
+}
+
+// checkRebuild knows the indexes that Pinot 1.5.1 can build with a segment, but not on load. A server that tries fails
+// to load the segment at all.
+func checkRebuild(c *segment.ColumnInfo, kind segment.IndexKind, edited bool) error {
+	var obstacle string
+	switch hasEmptyValue := c.Min != nil && len(c.Min) == 0 || c.Has(segment.NullVector) && len(c.DefaultNull) == 0; {
+	case kind == segment.Vector && !c.HasDictionary:
+		obstacle = "a raw column"
+	case (kind == segment.Vector || kind == segment.H3) && edited:
+		obstacle = "a column with blanked rows"
+	case kind == segment.H3 && hasEmptyValue:
+		obstacle = "a column with null or empty rows"
+	case (kind == segment.Text || kind == segment.FST || kind == segment.IFST) && c.Type != stored.String:
+		obstacle = "a " + c.Type.String() + " column"
+	default:
+		return nil
+	}
+	return fault.Unsupported("servers cannot rebuild the %s of %s; remove the index from the table's config and push "+
+		"the segments again, or use Pinot's own PurgeTask", kind, obstacle)
 }
 
 func canWrite(c *segment.ColumnInfo, kind segment.IndexKind, edit *Edit) bool {

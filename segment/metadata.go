@@ -80,6 +80,11 @@ func (m *Metadata) Info(column string) (*ColumnInfo, bool) {
 // Property returns the first value of any key of metadata.properties, such as "segment.realtime.endOffset".
 func (m *Metadata) Property(key string) (string, bool) { return m.props.Get(key) }
 
+// MultiColumnTextColumns names the columns of the multi-column text index.
+func (m *Metadata) MultiColumnTextColumns() []string {
+	return m.props.Strings(multiColumnTextPrefix + "columns")
+}
+
 // keyReader reads typed keys, and remembers the first that is wrong.
 type keyReader struct {
 	props  *properties.Properties
