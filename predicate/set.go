@@ -25,8 +25,17 @@ func (l *list) at(i int) []byte {
 }
 
 func (l *list) add(t Type, v Value) {
-	l.blob = t.AppendKey(l.blob, v)
-	l.ends = append(l.ends, uint32(len(l.blob)))
+	l.blob = t.AppendKey(roomy(l.blob), v)
+	l.ends = append(roomy(l.ends), uint32(len(l.blob)))
+}
+
+// roomy doubles a large slice that is nearly full. Left to append, it would grow by a quarter and be copied often.
+func roomy[T any](s []T) []T {
+	const margin = 64
+	if len(s) > margin && cap(s)-len(s) < margin {
+		return slices.Grow(s, len(s))
+	}
+	return s
 }
 
 // set is distinct values, ordered by the hash of their keys. That order is the same however they were given, costs a
@@ -39,25 +48,38 @@ type set struct {
 	buckets  []uint32
 	shift    uint
 	min, max Value
+	// sieve has a bit set for each member's hash. It fits a cache, and spares most look-ups of other values the rest.
+	sieve []uint64
 }
+
+// sieveBits is the bits of a hash that the sieve uses beyond those of its bucket.
+const sieveBits = 4
 
 // newSet also gives the place in the set of each of the keys.
 func newSet(o order, keys *list) (*set, []uint32) {
 	n := keys.len()
 	width := max(bits.Len(uint(n))-1, 0)
 	s := &set{
-		list:  list{blob: make([]byte, 0, len(keys.blob)), ends: make([]uint32, 0, n)},
+		list:  list{blob: make([]byte, len(keys.blob)), ends: make([]uint32, 0, n)},
 		order: o, hashes: make([]uint64, 0, n), buckets: make([]uint32, 1<<width+1), shift: uint(64 - width),
+		sieve: make([]uint64, 1<<(width+sieveBits)/64+1),
 	}
-	places := make([]uint32, n)
-	for _, e := range s.sortByHash(keys) {
-		key := keys.at(int(e.at))
-		if last := s.len() - 1; last < 0 || s.hashes[last] != e.hash || !bytes.Equal(s.at(last), key) {
-			s.add(Bytes, Value{Bytes: key})
-			s.hashes = append(s.hashes, e.hash)
+	// Keys are read in their own order and written to scattered places, because writes do not wait for memory.
+	places, starts, size := make([]uint32, n), make([]uint32, n), uint32(0)
+	sorted := s.sortByHash(keys)
+	for i, e := range sorted {
+		if i == 0 || sorted[i-1].hash != e.hash || !bytes.Equal(keys.at(int(sorted[i-1].at)), keys.at(int(e.at))) {
+			size += e.size
+			s.ends, s.hashes = append(s.ends, size), append(s.hashes, e.hash)
 			s.buckets[e.hash>>s.shift+1]++
+			bit := e.hash >> (s.shift - sieveBits)
+			s.sieve[bit/64] |= 1 << (bit % 64)
 		}
-		places[e.at] = uint32(s.len() - 1)
+		places[e.at], starts[e.at] = uint32(s.len()-1), size-e.size
+	}
+	s.blob = s.blob[:size]
+	for i, start := range starts {
+		copy(s.blob[start:], keys.at(i))
 	}
 	accumulate(s.buckets)
 	for i := range s.len() {
@@ -73,8 +95,8 @@ func newSet(o order, keys *list) (*set, []uint32) {
 }
 
 type hashed struct {
-	hash uint64
-	at   uint32
+	hash     uint64
+	at, size uint32
 }
 
 func (s *set) sortByHash(keys *list) []hashed {
@@ -86,7 +108,7 @@ func (s *set) sortByHash(keys *list) []hashed {
 	accumulate(starts)
 	sorted := make([]hashed, len(hashes))
 	for i, hash := range hashes {
-		sorted[starts[hash>>s.shift]] = hashed{hash, uint32(i)}
+		sorted[starts[hash>>s.shift]] = hashed{hash, uint32(i), uint32(len(keys.at(i)))}
 		starts[hash>>s.shift]++
 	}
 	compare := func(a, b hashed) int {
@@ -141,6 +163,9 @@ func (s *set) find(v Value, scratch *[]byte) int {
 		key = *scratch
 	}
 	hash := xxhash.Sum64(key)
+	if bit := hash >> (s.shift - sieveBits); s.sieve[bit/64]>>(bit%64)&1 == 0 {
+		return -1
+	}
 	from, to := int(s.buckets[hash>>s.shift]), int(s.buckets[hash>>s.shift+1])
 	for i := from; i < to && s.hashes[i] <= hash; i++ {
 		if s.hashes[i] == hash && bytes.Equal(s.at(i), key) {

@@ -235,7 +235,7 @@ func (l *lexer) list() (token, error) {
 		if err != nil || item.kind != tokenLiteral {
 			return token{}, err
 		}
-		if items = append(items, item.asLiteral()); len(items) > MaxKeys {
+		if items = append(roomy(items), item.asLiteral()); len(items) > MaxKeys {
 			return token{}, item.refuse(RuleTooLarge, "a list may hold at most %d items", MaxKeys)
 		}
 		after, err := ahead.next()
