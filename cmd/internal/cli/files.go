@@ -9,6 +9,7 @@ import (
 
 	"github.com/segpurge/segpurge/cmd/internal/report"
 	"github.com/segpurge/segpurge/cmd/internal/wiring"
+	"github.com/segpurge/segpurge/lake/delta"
 	"github.com/segpurge/segpurge/lake/dv"
 	"github.com/segpurge/segpurge/lake/puffin"
 	"github.com/segpurge/segpurge/segment"
@@ -70,11 +71,21 @@ func (c *console) lines(write func(io.Writer) error) error {
 }
 
 type inspectCommand struct {
-	Segment string `arg:"" predictor:"path" help:"A segment's archive: a path or an s3:// URL."`
+	Segment  string `arg:"" optional:"" predictor:"path" help:"A segment's archive: a path or an s3:// URL."`
+	Delta    string `env:"-" placeholder:"LOCATION" predictor:"path" help:"A Delta table to show instead."`
+	Snapshot string `placeholder:"VERSION" help:"That table's version. The default is the newest."`
 	FileFlags
 }
 
 func (c *inspectCommand) Run(ctx context.Context, out *console) error {
+	switch {
+	case (c.Segment == "") == (c.Delta == ""):
+		return usage("name one segment, or give --delta")
+	case c.Delta != "":
+		return c.inspectDelta(ctx, out, c.Delta)
+	case c.isDelta(ctx):
+		return c.inspectDelta(ctx, out, c.Segment)
+	}
 	opened, err := c.openSegment(ctx, c.Segment)
 	if err != nil {
 		return err
@@ -85,6 +96,27 @@ func (c *inspectCommand) Run(ctx context.Context, out *console) error {
 		return badFile(err)
 	}
 	return out.answer(description, report.Segment(description))
+}
+
+func (c *inspectCommand) isDelta(ctx context.Context) bool {
+	if store, err := segstore.Open(ctx, c.Segment, c.Options()); err == nil {
+		for _, err := range store.Children(ctx, "_delta_log") {
+			return err == nil
+		}
+	}
+	return false
+}
+
+func (c *inspectCommand) inspectDelta(ctx context.Context, out *console, location string) error {
+	catalog, err := delta.Open(ctx, location, delta.Options{Storage: c.Options()})
+	if err != nil {
+		return badFile(err)
+	}
+	inspection, err := catalog.Inspect(ctx, c.Snapshot)
+	if err != nil {
+		return err
+	}
+	return out.answer(inspection, report.Delta(inspection))
 }
 
 type dumpCommand struct {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/segpurge/segpurge/lake/delta"
 	"github.com/segpurge/segpurge/pinot"
 	"github.com/segpurge/segpurge/pinot/cluster"
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
@@ -33,4 +34,12 @@ func (p *Places) openCluster() (table.Catalog, error) {
 		},
 		Storage: p.Options(), MaxRefreshes: int(p.MaxRefreshes), RefreshWait: p.RefreshWait,
 	})
+}
+
+func (p *Places) openIceberg(ctx context.Context, location string) (table.Catalog, error) {
+	return nil, table.Refuse(RuleUsage, "this build reads no Iceberg table")
+}
+
+func (p *Places) openDelta(ctx context.Context, location string) (table.Catalog, error) {
+	return delta.Open(ctx, location, delta.Options{Storage: p.Options(), OrphanAge: p.OrphanAge})
 }

@@ -94,8 +94,15 @@ func (p *Places) Open(ctx context.Context, workers int, kept int64) (*catalogs.C
 		catalog, err := p.openCluster()
 		add(table.Pinot, string(table.Pinot), catalog, err)
 	}
-	if len(p.Iceberg)+len(p.Delta) > 0 {
-		failures = append(failures, errors.New("this build reads no lake table"))
+	for _, given := range p.Iceberg {
+		label, location := splitLabel(given, table.Iceberg)
+		catalog, err := p.openIceberg(ctx, location)
+		add(table.Iceberg, label, catalog, err)
+	}
+	for _, given := range p.Delta {
+		label, location := splitLabel(given, table.Delta)
+		catalog, err := p.openDelta(ctx, location)
+		add(table.Delta, label, catalog, err)
 	}
 	combined := catalogs.New(members...)
 	if err := errors.Join(failures...); err != nil {
