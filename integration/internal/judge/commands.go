@@ -79,6 +79,13 @@ func (j *Judge) MatchWithoutNullHandling(table, segment, where string) ([]uint32
 	return reply.Docs, err
 }
 
+// Visible returns, for each segment of one upsert partition, the docs that queries see once a server has loaded them
+// in the order given.
+func (j *Judge) Visible(table string, segments ...string) ([][]uint32, error) {
+	reply, err := ask[struct{ Visible [][]uint32 }](j, append([]string{"visible", table}, segments...)...)
+	return reply.Visible, err
+}
+
 // Answer is the result of an aggregation. DocsScanned falls below the matching rows when a star-tree answered.
 type Answer struct {
 	Results     []any
