@@ -155,7 +155,7 @@ func (v *visit) open(ctx context.Context) (*segment.Segment, error) {
 		v.opened = v.entry.held
 	}
 	if v.opened != nil || v.fault != nil {
-		return v.opened, nil
+		return v.opened, nil //nolint:nilerr // The fault stays with the file, and a listing judges it.
 	}
 	if err := v.folder.catalog.readers.Acquire(ctx, 1); err != nil {
 		return nil, err

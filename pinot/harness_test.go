@@ -26,7 +26,7 @@ type watchedStore struct {
 	gets      atomic.Int64
 	beforeGet func(key string)
 	wrapBody  func(io.ReadCloser) io.ReadCloser
-	replace   func(real func() (segstore.Object, error)) (segstore.Object, error)
+	replace   func(forward func() (segstore.Object, error)) (segstore.Object, error)
 }
 
 func (w *watchedStore) Get(ctx context.Context, key string) (io.ReadCloser, segstore.Object, error) {
@@ -41,11 +41,11 @@ func (w *watchedStore) Get(ctx context.Context, key string) (io.ReadCloser, segs
 }
 
 func (w *watchedStore) Replace(ctx context.Context, key, version string, body io.Reader) (segstore.Object, error) {
-	real := func() (segstore.Object, error) { return w.Store.Replace(ctx, key, version, body) }
+	forward := func() (segstore.Object, error) { return w.Store.Replace(ctx, key, version, body) }
 	if w.replace != nil {
-		return w.replace(real)
+		return w.replace(forward)
 	}
-	return real()
+	return forward()
 }
 
 // world is one table in a folder of its own.

@@ -84,6 +84,25 @@ func (f *folder) handOver(e *entry) *segment.Segment {
 	return held
 }
 
+// claim gives up a version of a segment, if it is held. It makes no entry, as a minion would never forget one.
+func (f *folder) claim(ctx context.Context, name, version string) (*segment.Segment, error) {
+	f.mu.Lock()
+	_, known := f.entries[name]
+	f.mu.Unlock()
+	if !known {
+		return nil, nil
+	}
+	e, err := f.take(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer e.leave()
+	if e.version != version {
+		return nil, nil
+	}
+	return f.handOver(e), nil
+}
+
 func (f *folder) release(e *entry) {
 	if held := f.handOver(e); held != nil {
 		held.Close()

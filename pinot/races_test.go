@@ -63,7 +63,7 @@ func TestNoMatchLeavesTheFileAlone(t *testing.T) {
 
 func TestAnotherWriterAlwaysWins(t *testing.T) {
 	for _, atTheLastMoment := range []bool{false, true} {
-		race := func(w *world, d pinottest.Driver, job table.Job, write func()) {
+		race := func(d pinottest.Driver, job table.Job, write func()) {
 			if atTheLastMoment {
 				job.BeforeWrite = func(context.Context, table.Outcome) error { write(); return nil }
 			} else {
@@ -73,12 +73,12 @@ func TestAnotherWriterAlwaysWins(t *testing.T) {
 			require.ErrorIs(t, err, table.ErrStale)
 		}
 		eachKindOfJob(t, func(w *world, d pinottest.Driver, job table.Job) {
-			race(w, d, job, func() { w.put("a", "a", "ann", "cy", "di") })
+			race(d, job, func() { w.put("a", "a", "ann", "cy", "di") })
 			require.Equal(t, []string{"ann", "cy", "di"}, w.users("a"))
 			require.EqualValues(t, 1, d.Delete(ann).Rows)
 		})
 		eachKindOfJob(t, func(w *world, d pinottest.Driver, job table.Job) {
-			race(w, d, job, func() { require.NoError(t, os.Rename(w.path("a"), w.path("merged"))) })
+			race(d, job, func() { require.NoError(t, os.Rename(w.path("a"), w.path("merged"))) })
 			require.Equal(t, []string{"merged"}, w.files(), "a segment that was merged away must not return")
 			require.EqualValues(t, 1, d.Delete(ann).Rows)
 		})
@@ -143,8 +143,8 @@ func TestAStoreThatAcknowledgesAndKeepsTheRowsIsFoundOut(t *testing.T) {
 	_, err := d.Purge(t.Context(), job)
 	requireRefusal(t, err, pinot.RuleNotPurged)
 
-	w.store.replace = func(real func() (segstore.Object, error)) (segstore.Object, error) {
-		written, err := real()
+	w.store.replace = func(forward func() (segstore.Object, error)) (segstore.Object, error) {
+		written, err := forward()
 		require.NoError(t, err)
 		w.write("a", old)
 		kept, err := w.store.Stat(t.Context(), "events/a")
@@ -197,4 +197,11 @@ func TestABrokenDownloadIsNotMistakenForDamage(t *testing.T) {
 		w.store.wrapBody = nil
 		require.EqualValues(t, 1, d.Count(ann))
 	}
+}
+
+func TestAFolderThatDisappearsIsNotClean(t *testing.T) {
+	w, d, job := planned(t, 0, "ann", "bob")
+	require.NoError(t, os.RemoveAll(w.path("")))
+	_, err := d.Finish(t.Context(), job.Work[0].Request, nil)
+	require.ErrorContains(t, err, "disappeared")
 }

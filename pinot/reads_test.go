@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -137,10 +138,20 @@ func BenchmarkManySegments(b *testing.B) {
 				w := manyEvents(b, segments)
 				scheduler := w.openWith(pinot.StoreOptions{TablesDir: w.tables, CacheDir: b.TempDir()})
 				scheduler.Minion = w.open().Table
+				before := liveHeap()
 				b.StartTimer()
 				require.EqualValues(b, segments, scheduler.Run(scheduler.Request(ann), 1000).Rows)
+				b.ReportMetric((liveHeap()-before)/float64(segments), "kept-B/segment")
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*segments), "ns/segment")
 		})
 	}
+}
+
+func liveHeap() float64 {
+	runtime.GC()
+	runtime.GC() // The second empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }

@@ -56,6 +56,11 @@ func (t *storeTable) Finish(ctx context.Context, request table.Request, outcomes
 	if err := checkOutcomes(files, outcomes); err != nil {
 		return table.Verification{}, err
 	}
+	if len(files) == 0 {
+		if err := t.checkStillThere(ctx, outcomes); err != nil {
+			return table.Verification{}, err
+		}
+	}
 	verification := table.Verification{
 		Notes: []string{"No cluster was consulted: only the files in " + t.catalog.store.Location(t.name) + " were purged and checked. " +
 			"A server that has loaded one of them keeps its old copy until that segment is pushed again."},
@@ -82,6 +87,17 @@ func checkOutcomes(files []*file, outcomes []table.Outcome) error {
 		}
 	}
 	return nil
+}
+
+// checkStillThere keeps a volume that is no longer mounted from passing for a table with no matches. On S3 a folder goes
+// with its last object, so one that the purge itself emptied may be missing.
+func (t *storeTable) checkStillThere(ctx context.Context, outcomes []table.Outcome) error {
+	folders, err := t.catalog.folderNames(ctx)
+	emptied := len(outcomes) > 0 && !slices.ContainsFunc(outcomes, func(o table.Outcome) bool { return o.BytesWritten > 0 })
+	if err == nil && !slices.Contains(folders, t.name) && !emptied {
+		return fmt.Errorf("%s has disappeared, so nothing in it could be checked", t.catalog.store.Location(t.name))
+	}
+	return err
 }
 
 func (t *storeTable) strayCopies(files []*file) []table.Copy {

@@ -81,16 +81,10 @@ func (t *storeTable) jobConfig(job table.Job) (*Config, unitDetail, error) {
 
 // fetch returns the planned version of a segment: from the listing, if that kept it.
 func (t *storeTable) fetch(ctx context.Context, job table.Job) (*segment.Segment, segstore.Object, error) {
-	e, err := t.take(ctx, job.Unit)
+	opened, err := t.claim(ctx, job.Unit, job.Version)
 	if err != nil {
 		return nil, segstore.Object{}, err
 	}
-	var opened *segment.Segment
-	if e.version == job.Version {
-		opened = t.handOver(e)
-	}
-	e.leave()
-
 	var object segstore.Object
 	if opened == nil {
 		opened, object, err = t.read(ctx, job.Unit, job.Version)

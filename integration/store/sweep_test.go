@@ -31,7 +31,10 @@ func TestMain(m *testing.M) {
 	}
 	code := m.Run()
 	servers.StopShared()
-	judge.CloseShared()
+	if err := judge.CloseShared(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
 	os.Exit(code)
 }
 
