@@ -65,14 +65,27 @@ func (c *change) nulls(old *roaring.Bitmap) *roaring.Bitmap {
 	case c.edit != nil:
 		return roaring.AndNot(old, c.edit.Docs)
 	}
-	docs, position := roaring.AndNot(old, c.dropped).ToArray(), 0
-	for i, doc := range docs {
-		for c.kept[position] < doc {
-			position++
+	position := 0
+	return renumber(roaring.AndNot(old, c.dropped), func(docs []uint32) {
+		for i, doc := range docs {
+			for c.kept[position] < doc {
+				position++
+			}
+			docs[i] = uint32(position)
 		}
-		docs[i] = uint32(position)
+	})
+}
+
+// renumber makes a bitmap of another's docs, which are changed in place one ascending batch at a time.
+func renumber(docs *roaring.Bitmap, change func(batch []uint32)) *roaring.Bitmap {
+	changed, batch := roaring.New(), make([]uint32, min(docs.GetCardinality(), 4096))
+	for source := docs.ManyIterator(); ; {
+		if batch = batch[:source.NextMany(batch)]; len(batch) == 0 {
+			return changed
+		}
+		change(batch)
+		changed.AddMany(batch)
 	}
-	return roaring.BitmapOf(docs...)
 }
 
 func (c *change) draftIDs(_ context.Context, old *segment.Column, info segment.ColumnInfo, space *segment.Workspace) (*segment.Draft, error) {

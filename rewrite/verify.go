@@ -37,11 +37,11 @@ func (c *change) verify(old, now *segment.Column, scratch *arena.Arena) error {
 }
 
 func (c *change) verifyNulls(old, now *roaring.Bitmap) error {
-	docs := now.ToArray()
-	for i, doc := range docs {
-		docs[i] = c.kept[doc]
-	}
-	differences := roaring.Xor(roaring.BitmapOf(docs...), old)
+	differences := roaring.Xor(old, renumber(now, func(docs []uint32) {
+		for i, doc := range docs {
+			docs[i] = c.kept[doc]
+		}
+	}))
 	differences.AndNot(c.dropped)
 	if c.edit != nil {
 		differences.AndNot(c.edit.Docs)

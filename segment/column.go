@@ -138,16 +138,13 @@ func (c *Column) openIDs() (err error) {
 	return err
 }
 
-func (c *Column) openIndexes() error {
+func (c *Column) openIndexes() (err error) {
 	if payload, has := c.payloads[NullVector]; has {
-		docs, err := docset.Read(nil, payload, c.docs)
-		if err != nil {
+		if c.nulls, err = docset.Bitmap(payload, c.docs); err != nil {
 			return err
 		}
-		c.nulls.AddMany(docs)
 	}
 	if payload, has := c.payloads[Range]; has {
-		var err error
 		if c.ranges, err = rangeindex.Open(payload, c.rangeType(), c.docs); err != nil {
 			return err
 		}

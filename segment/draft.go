@@ -41,7 +41,11 @@ type Draft struct {
 // SetNulls adds a null vector, unless there are no nulls.
 func (d *Draft) SetNulls(docs *roaring.Bitmap) {
 	if docs != nil && !docs.IsEmpty() {
-		d.payloads[NullVector] = docset.Append(nil, docs.ToArray())
+		var memory arena.Arena
+		defer memory.Free()
+		all := arena.Make[uint32](&memory, int(docs.GetCardinality()))
+		docs.ManyIterator().NextMany(all)
+		d.payloads[NullVector] = docset.Append(nil, all)
 	}
 }
 

@@ -64,7 +64,7 @@ type watchedReader struct {
 
 func (w *watchedReader) Read(p []byte) (int, error) {
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare io.EOF is a clean end.
+	if err != nil && err != io.EOF { // Only a bare io.EOF is a clean end.
 		w.err = err
 	}
 	return n, err

@@ -12,6 +12,8 @@ const (
 	firstBlock = 16 << 10
 	// maxGrowth bounds the doubling of blocks; a larger request gets a block of its own size.
 	maxGrowth = 32 << 20
+	// maxKept bounds what Reset holds on to.
+	maxKept   = 48 << 20
 	alignment = 8
 )
 
@@ -63,13 +65,15 @@ func (a *Arena) grow(size int) {
 	a.blocks, a.used = append(a.blocks, next), 0
 }
 
-// Reset takes back every buffer, and keeps room for as many again.
+// Reset takes back every buffer. It keeps room for as many again, unless that is much.
 func (a *Arena) Reset() {
-	if len(a.blocks) > 1 {
-		total := 0
-		for _, b := range a.blocks {
-			total += len(b.bytes)
-		}
+	total := 0
+	for _, b := range a.blocks {
+		total += len(b.bytes)
+	}
+	if total > maxKept {
+		a.Free()
+	} else if len(a.blocks) > 1 {
 		a.Free()
 		a.grow(total)
 	}

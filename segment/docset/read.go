@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/segpurge/segpurge/segment/fault"
 )
 
@@ -11,6 +13,18 @@ var errDamaged = fault.Corrupt("a bitmap is damaged")
 
 // Read appends the docs of a bitmap to dst in ascending order. Each must be below limit.
 func Read(dst []uint32, payload []byte, limit int) ([]uint32, error) {
+	return read(dst, payload, limit, nil)
+}
+
+// Bitmap is Read into a bitmap that shares nothing with the payload.
+func Bitmap(payload []byte, limit int) (*roaring.Bitmap, error) {
+	docs := roaring.New()
+	_, err := read(nil, payload, limit, docs.AddMany)
+	return docs, err
+}
+
+// read hands each container's docs to take, if it is set, instead of keeping them.
+func read(dst []uint32, payload []byte, limit int, take func([]uint32)) ([]uint32, error) {
 	runFlags, keys, body, ok := header(payload)
 	if !ok {
 		return nil, errDamaged
@@ -35,6 +49,10 @@ func Read(dst []uint32, payload []byte, limit int) ([]uint32, error) {
 		}
 		if next = int(dst[len(dst)-1]) + 1; next > limit {
 			return nil, fault.Corrupt("a bitmap names doc %d of %d", next-1, limit)
+		}
+		if take != nil {
+			take(dst)
+			dst = dst[:0]
 		}
 	}
 	return dst, nil

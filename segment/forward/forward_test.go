@@ -55,6 +55,16 @@ func TestSortedMustCoverEachDocOnce(t *testing.T) {
 	require.ErrorContains(t, err, "overlap at id 1")
 }
 
+func TestSortedIDThatNoDocHolds(t *testing.T) {
+	const unused = "\x7F\xFF\xFF\xFF\x80\x00\x00\x00"
+	sorted, err := OpenSorted([]byte(unused+string(AppendSorted(nil, []uint32{0, 0}))+unused), Shape{Docs: 2, Cardinality: 3})
+	require.NoError(t, err)
+	var got IDs
+	require.NoError(t, sorted.Read(&got, 0, 2))
+	start, end := sorted.Span(0, 2)
+	require.Equal(t, []any{[]uint32{1, 1}, 0, 2}, []any{got.IDs, start, end})
+}
+
 func FuzzOpen(f *testing.F) {
 	f.Add(AppendMulti(nil, small, 2))
 	f.Add(AppendEntries(nil, small, 2))

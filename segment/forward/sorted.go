@@ -2,6 +2,7 @@ package forward
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/segpurge/segpurge/segment/fault"
 )
@@ -10,46 +11,49 @@ import (
 const SortedEntrySize = 8
 
 // Sorted is the layout of a sorted single-value column: for each id, the int32 first and last doc that hold it.
-type Sorted struct {
-	// Id i has the docs from starts[i] up to starts[i+1].
-	starts []uint32
-}
+type Sorted struct{ entries []byte }
 
 // OpenSorted checks that the ids' docs follow one another and cover the segment.
 func OpenSorted(payload []byte, shape Shape) (*Sorted, error) {
 	if len(payload) != SortedEntrySize*shape.Cardinality {
 		return nil, fault.Corrupt("the sorted forward index has %d bytes for %d ids", len(payload), shape.Cardinality)
 	}
-	starts := make([]uint32, shape.Cardinality+1)
+	s, covered, copied := &Sorted{payload}, 0, false
 	for id := range shape.Cardinality {
-		first, last := int32(be.Uint32(payload[8*id:])), int32(be.Uint32(payload[8*id+4:]))
-		switch {
-		case first > last: // No doc holds the id.
-			starts[id+1] = starts[id]
-		case uint32(first) != starts[id] || first < 0:
+		switch start, end := s.start(id), s.end(id); {
+		case start >= end:
+			// No doc holds the id, and its entry may say anything. Searches need it to be in order.
+			if !copied {
+				s.entries, copied = slices.Clone(payload), true
+			}
+			be.PutUint64(s.entries[SortedEntrySize*id:], uint64(covered)<<32|uint64(uint32(covered-1)))
+		case start != covered:
 			return nil, fault.Corrupt("the sorted forward index has a gap or overlap at id %d", id)
 		default:
-			starts[id+1] = uint32(last) + 1
+			covered = end
 		}
 	}
-	if covered := int(starts[shape.Cardinality]); covered != shape.Docs {
+	if covered != shape.Docs {
 		return nil, fault.Corrupt("the sorted forward index covers %d of %d docs", covered, shape.Docs)
 	}
-	return &Sorted{starts}, nil
+	return s, nil
 }
 
+func (s *Sorted) start(id int) int { return int(int32(be.Uint32(s.entries[SortedEntrySize*id:]))) }
+
+func (s *Sorted) end(id int) int { return int(int32(be.Uint32(s.entries[SortedEntrySize*id+4:]))) + 1 }
+
 // Span gives the docs that hold the ids from first to last inclusive: from start up to end.
-func (s *Sorted) Span(first, last int) (start, end uint32) { return s.starts[first], s.starts[last+1] }
+func (s *Sorted) Span(first, last int) (start, end int) { return s.start(first), s.end(last) }
 
 // Read implements Reader.
 func (s *Sorted) Read(into *IDs, first, end int) error {
 	into.IDs = resize(into.IDs, end-first)
-	next, _ := slices.BinarySearch(s.starts, uint32(first+1))
-	for i := range into.IDs {
-		for uint32(first+i) >= s.starts[next] {
-			next++
+	id := sort.Search(len(s.entries)/SortedEntrySize, func(id int) bool { return s.end(id) > first })
+	for doc := first; doc < end; id++ {
+		for until := min(s.end(id), end); doc < until; doc++ {
+			into.IDs[doc-first] = uint32(id)
 		}
-		into.IDs[i] = uint32(next - 1)
 	}
 	return nil
 }

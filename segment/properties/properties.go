@@ -12,6 +12,24 @@ import (
 
 const blanks = " \t\f"
 
+var (
+	newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+	keyEnds = setOf("=:" + blanks)
+	// These are the printable characters that need a backslash in each place.
+	keySpecials, valueSpecials, noSpecials = setOf(`\=:#! `), setOf(`\,`), setOf("")
+)
+
+type byteSet [256]bool
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for _, b := range []byte(members) {
+		set[b] = true
+	}
+	return &set
+}
+
 // Properties is an ordered set of keys. The zero value is empty. Reads are safe for concurrent use.
 type Properties struct {
 	keys []string
@@ -25,9 +43,9 @@ func Parse(file []byte) *Properties {
 	if !utf8.ValidString(text) {
 		text = fromLatin1(file)
 	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\uFEFF")), "\n")
+	lines := strings.Split(newlines.Replace(strings.TrimPrefix(text, "\uFEFF")), "\n")
 	plainKeys := strings.TrimSpace(lines[0]) == "# version = 2"
-	p := new(Properties)
+	p := &Properties{values: make(map[string][]string, len(lines))}
 	var line strings.Builder
 	for _, part := range append(lines, "") {
 		part = strings.Trim(part, blanks)
@@ -59,7 +77,7 @@ func splitLine(line string, plainKeys bool) (key, value string) {
 		return key, strings.Trim(value, blanks)
 	}
 	end := 0
-	for ; end < len(line) && !strings.ContainsRune("=:"+blanks, rune(line[end])); end++ {
+	for ; end < len(line) && !keyEnds[line[end]]; end++ {
 		if line[end] == '\\' && end+1 < len(line) {
 			end++
 		}
@@ -117,7 +135,7 @@ func (p *Properties) Set(key string, values ...string) {
 		p.values[key] = []string{}
 	}
 	for _, value := range values {
-		p.add(key, escape(value, `\,`))
+		p.add(key, escape(value, valueSpecials))
 	}
 }
 
@@ -128,10 +146,10 @@ func (p *Properties) Copy(from *Properties, key string) { p.add(key, from.values
 func (p *Properties) Bytes() []byte {
 	var file []byte
 	for _, key := range p.keys {
-		name := escape(key, `\=:#! `)
+		name := escape(key, keySpecials)
 		for _, value := range p.values[key] {
 			file = append(append(file, name...), " = "...)
-			file = append(append(file, escape(value, "")...), '\n')
+			file = append(append(file, escape(value, noSpecials)...), '\n')
 		}
 	}
 	return file
@@ -143,13 +161,17 @@ const (
 )
 
 // escape puts a backslash before each of the special characters, and spells out all that is not printable ASCII.
-func escape(text, special string) string {
-	needed := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(special, r) }
-	if !strings.ContainsFunc(text, needed) {
+func escape(text string, special *byteSet) string {
+	needed := func(r rune) bool { return r < ' ' || r > '~' || special[r] }
+	plain := 0
+	for plain < len(text) && !needed(rune(text[plain])) {
+		plain++
+	}
+	if plain == len(text) {
 		return text
 	}
-	var out []byte
-	for _, r := range text {
+	out := []byte(text[:plain])
+	for _, r := range text[plain:] {
 		switch control := strings.IndexRune(controls, r); {
 		case !needed(r):
 			out = append(out, byte(r))
