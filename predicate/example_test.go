@@ -34,7 +34,7 @@ func ExampleParse() {
 func ExampleError() {
 	_, err := predicate.Parse("age > 1 AND usrId = 'u1'", people)
 	fmt.Println(err)
-	// Output: the table has no such column; did you mean "userId"? (at byte 12, rule unknown-column)
+	// Output: the table has no column "usrId"; did you mean "userId"? (at byte 12, rule unknown-column)
 }
 
 func ExampleKeys() {

@@ -24,8 +24,10 @@ func NewKeys(schema Schema, fields []string) (*Keys, error) {
 		return nil, refuse(RuleKeyFile, "a key needs from 1 to %d fields", MaxKeyFields)
 	}
 	k := &Keys{lake: schema.Lake, fields: make([]list, len(fields)), parsed: make([]Value, len(fields))}
+	// Fields of which none is a column may be the first key of a file that has no header.
+	areNames := slices.ContainsFunc(fields, func(name string) bool { return len(schema.named(name)) > 0 })
 	for i, name := range fields {
-		c, err := schema.Resolve(name)
+		c, err := schema.resolve(name, areNames)
 		switch {
 		case err != nil:
 			return nil, Within(fmt.Sprintf("field %d", i+1), err)

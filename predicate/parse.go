@@ -69,7 +69,7 @@ func (b *binder) bindCondition(expr sqlparser.Expr, negated bool) (*node, error)
 	if err != nil {
 		return nil, err
 	}
-	s, err := b.subject(c.operand)
+	s, err := b.subject(c.operand, c.operator != "")
 	if err != nil {
 		return nil, err
 	}
@@ -155,11 +155,11 @@ var stepFunctions = map[string]function{
 	"LOWER": fnLower, "UPPER": fnUpper, "TRIM": fnTrim, "LENGTH": fnLength, "JSONEXTRACTSCALAR": fnExtract,
 }
 
-func (b *binder) subject(expr sqlparser.Expr) (subject, error) {
+func (b *binder) subject(expr sqlparser.Expr, isTested bool) (subject, error) {
 	t := b.tokenOf(expr)
 	switch e := expr.(type) {
 	case *sqlparser.ColName:
-		column, err := b.schema.Resolve(t.text)
+		column, err := b.schema.resolve(t.text, isTested)
 		return subject{column: column}, t.mark(err)
 	case *sqlparser.FuncExpr:
 		return b.call(t, e.Exprs)
@@ -177,7 +177,7 @@ func (b *binder) call(name token, arguments []sqlparser.Expr) (subject, error) {
 	if n := len(arguments); next.function == 0 || next.function == fnExtract && n != 3 && n != 4 || next.function != fnExtract && n != 1 {
 		return subject{}, name.refuse(RuleFunction, "%s cannot be used here, or with this number of arguments", strings.ToUpper(name.text))
 	}
-	s, err := b.subject(arguments[0])
+	s, err := b.subject(arguments[0], true)
 	if err != nil {
 		return s, err
 	}

@@ -97,8 +97,11 @@ type Schema struct {
 }
 
 // Resolve finds the column that a user means. An exact name wins; otherwise case is ignored, and then the table's name
-// as a prefix. The error is an *Error.
-func (s Schema) Resolve(name string) (Column, error) {
+// as a prefix. The error is an *Error, and repeats an unknown name.
+func (s Schema) Resolve(name string) (Column, error) { return s.resolve(name, true) }
+
+// resolve repeats an unknown name only if it is surely a name, and not a value that was put in the wrong place.
+func (s Schema) resolve(name string, surelyName bool) (Column, error) {
 	found := s.named(name)
 	if len(found) == 0 && s.Table != "" {
 		for _, suffix := range []string{".", "_OFFLINE.", "_REALTIME."} {
@@ -110,7 +113,9 @@ func (s Schema) Resolve(name string) (Column, error) {
 	}
 	switch len(found) {
 	case 0:
-		// The name is left out: it is often a value that was put in the wrong quotes, or a key in place of a header.
+		if surelyName {
+			return Column{}, refuse(RuleUnknownColumn, "the table has no column %.100q%s", name, s.suggest(name))
+		}
 		return Column{}, refuse(RuleUnknownColumn, "the table has no such column%s", s.suggest(name))
 	case 1:
 		return found[0], nil

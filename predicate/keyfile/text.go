@@ -112,11 +112,11 @@ func (c *collector) findHeader(text string, delimiters []rune) (*sheet, error) {
 	return nil, predicate.Within("no header of column names was found", first)
 }
 
-// countColumns also gives the error for the first name that is not a column.
+// countColumns also gives the error for the first cell that cannot be a field. It does not repeat the cell.
 func (c *collector) countColumns(cells []string) (known int, first error) {
 	for _, cell := range cells[:min(len(cells), predicate.MaxKeyFields)] {
 		if name := strings.TrimSpace(cell); name != "" {
-			if _, err := c.schema.Resolve(name); err == nil {
+			if _, err := predicate.NewKeys(c.schema, []string{name}); err == nil {
 				known++
 			} else if first == nil {
 				first = err
