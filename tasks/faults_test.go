@@ -306,7 +306,7 @@ func TestACancelledRequestsStagedWorkIsNeverCommitted(t *testing.T) {
 		if job.Unit == "spans_3.tar.gz" {
 			slow.pass()
 		}
-		return prepare(ctx, real, job)
+		return prepare(ctx, actual, job)
 	}
 	name := f.start().submit(where(eraseUser))
 	f.until(name, func(s *Status) bool { return s.Counts.Completed == 3 })
