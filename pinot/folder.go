@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// maxHeldSegments keeps small segments from using up a process's memory mappings.
-	maxHeldSegments = 16384
+	// maxHeldSegments is about one batch. Holding more small segments costs the collector as much as reading them again.
+	maxHeldSegments = 1024
 	// maxScans bounds how often a scan starts again because a file went from under it.
 	maxScans = 3
 )

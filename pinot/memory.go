@@ -17,8 +17,11 @@ type budget struct {
 	segments int
 }
 
-// footprint allows for the parsed metadata, which in a small segment is as large as the rows.
-func footprint(s *segment.Segment) int64 { return s.UnpackedSize + int64(len(s.Columns))<<12 }
+// footprint allows for the parsed metadata, which in a small segment is larger than the rows.
+func footprint(s *segment.Segment) int64 {
+	const perSegment, perColumn = 48 << 10, 8 << 10
+	return s.UnpackedSize + perSegment + perColumn*int64(len(s.Columns))
+}
 
 func (b *budget) take(s *segment.Segment) bool {
 	b.mu.Lock()

@@ -45,7 +45,7 @@ func TestARunUnpacksEachSegmentOnce(t *testing.T) {
 
 func TestSegmentsPastTheMemoryBudgetAreReadAgain(t *testing.T) {
 	w := manyEvents(t, 10)
-	require.EqualValues(t, 10, w.openWith(pinot.StoreOptions{TablesDir: w.tables, Memory: 40 << 10}).Delete(ann).Rows)
+	require.EqualValues(t, 10, w.openWith(pinot.StoreOptions{TablesDir: w.tables, Memory: 300 << 10}).Delete(ann).Rows)
 	require.Equal(t, 10+6, w.reads(), "four fit")
 }
 
