@@ -24,7 +24,7 @@ type action struct {
 
 type addFile struct {
 	Path             string            `json:"path" parquet:"path"`
-	Partition        partitionValues   `json:"partitionValues" parquet:"partitionValues" parquet-value:",optional"`
+	Partition        partitionValues   `json:"partitionValues" parquet:"partitionValues"`
 	Size             int64             `json:"size" parquet:"size"`
 	ModificationTime int64             `json:"modificationTime" parquet:"modificationTime"`
 	DataChange       bool              `json:"dataChange" parquet:"dataChange"`
@@ -42,7 +42,7 @@ type removeFile struct {
 	DeletionTimestamp int64           `json:"deletionTimestamp" parquet:"deletionTimestamp,optional"`
 	DataChange        bool            `json:"dataChange" parquet:"dataChange"`
 	Extended          bool            `json:"extendedFileMetadata" parquet:"extendedFileMetadata"`
-	Partition         partitionValues `json:"partitionValues" parquet:"partitionValues,optional" parquet-value:",optional"`
+	Partition         partitionValues `json:"partitionValues" parquet:"partitionValues,optional"`
 	Size              int64           `json:"size" parquet:"size,optional"`
 	Stats             string          `json:"stats,omitempty" parquet:"-"`
 	Vector            *vector         `json:"deletionVector,omitempty" parquet:"deletionVector"`
@@ -58,17 +58,12 @@ type changeFile struct {
 }
 
 // partitionValues are by physical name. Delta takes an empty value for NULL, whatever the type.
-type partitionValues map[string]string
+type partitionValues map[string]*string
 
-// MarshalJSON spells NULL as null, which all readers accept.
-func (p partitionValues) MarshalJSON() ([]byte, error) {
-	values := make(map[string]*string, len(p))
-	for name, value := range p {
-		if values[name] = nil; value != "" {
-			values[name] = &value
-		}
-	}
-	return json.Marshal(values)
+// String is equal for equal values.
+func (p partitionValues) String() string {
+	text, _ := json.Marshal(p) // A map of strings always marshals.
+	return string(text)
 }
 
 // vector says where a file's deletion vector is.

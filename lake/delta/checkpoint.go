@@ -3,6 +3,7 @@ package delta
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/tidwall/gjson"
 
+	"github.com/segpurge/segpurge/lake/parquetfile"
 	"github.com/segpurge/segpurge/segstore"
+	"github.com/segpurge/segpurge/table"
 )
 
 const (
@@ -65,10 +68,37 @@ func (t *Table) createCheckpoint(ctx context.Context, key string, actions []acti
 	if err := writer.Close(); err != nil {
 		return err
 	}
+	if err := checkEncoding(ctx, out.Bytes(), actions); err != nil {
+		return err
+	}
 	if _, err := t.store.Create(ctx, key, &out); !errors.Is(err, segstore.ErrPrecondition) {
 		return err
 	}
 	return nil
+}
+
+// checkEncoding reads a checkpoint back before it is published, as every reader will then prefer it to the commits.
+func checkEncoding(ctx context.Context, encoded []byte, actions []action) error {
+	file, err := parquetfile.Open(bytes.NewReader(encoded), int64(len(encoded)))
+	if err != nil {
+		return err
+	}
+	differs := table.Refuse("checkpoint-check", "it does not read back as it was written")
+	if file.Rows() != int64(len(actions)) {
+		return differs
+	}
+	return file.EachJSON(ctx, func([]string) bool { return true }, func(row []byte) error {
+		read, ok := parseAction(row)
+		if !ok {
+			return differs
+		}
+		got, gotErr := json.Marshal(read)
+		want, wantErr := json.Marshal(&actions[0])
+		if actions = actions[1:]; !bytes.Equal(got, want) {
+			return differs
+		}
+		return errors.Join(gotErr, wantErr)
+	})
 }
 
 // actions are a checkpoint's rows. A table with V2 checkpoints gets one of those, under the classic name.
@@ -98,7 +128,7 @@ func (s *snapshot) actions(erased func(place) bool) []action {
 	}
 	for id, tombstone := range s.tombstones {
 		if remove := *tombstone; !erased(id.place) {
-			remove.DataChange = false
+			remove.DataChange, remove.Stats = false, ""
 			all = append(all, action{Remove: &remove})
 		}
 	}

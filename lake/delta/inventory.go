@@ -39,9 +39,10 @@ func (c *Catalog) Inventory(ctx context.Context, name string, withFiles bool) (l
 	if refusal != nil && refusal.Rule == ruleFeature {
 		return inventory, refusal
 	}
-	if withFiles {
-		inventory.Files, err = c.table.allFiles(ctx, listing, current.Key)
+	if !withFiles {
+		return inventory, nil
 	}
+	inventory.Files, err = c.table.allFiles(ctx, listing, current.Key)
 	return inventory, err
 }
 

@@ -43,7 +43,7 @@ const (
 
 // layout is what the protocol and the metadata say together.
 type layout struct {
-	// fingerprint changes whenever either does.
+	// fingerprint changes when either changes in meaning, and is the same from a checkpoint as from the commits.
 	fingerprint string
 	reads       []string
 	writes      []string
@@ -53,7 +53,10 @@ type layout struct {
 }
 
 func newLayout(p *protocol, m *metadata) (*layout, error) {
-	encoded, err := json.Marshal([]any{p, m})
+	encoded, err := json.Marshal([]any{
+		p.Reader, p.Writer, slices.Sorted(slices.Values(p.ReaderFeatures)), slices.Sorted(slices.Values(p.WriterFeatures)),
+		metadata{ID: m.ID, Schema: m.Schema, PartitionColumns: m.PartitionColumns, Configuration: m.Configuration}, m.Format.Provider,
+	})
 	if err != nil {
 		return nil, err
 	}

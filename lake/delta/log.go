@@ -181,7 +181,9 @@ func parseAction(text []byte) (*action, bool) {
 		if add.Stats == "" && bytes.HasPrefix(add.ParsedStats, []byte("{")) {
 			add.Stats = string(add.ParsedStats)
 		}
-		add.ParsedStats = nil
+		if add.ParsedStats = nil; add.Partition == nil {
+			add.Partition = partitionValues{}
+		}
 	}
 	return a, true
 }

@@ -156,16 +156,18 @@ func (s *schema) bind(partition partitionValues, predicates []*predicate.Predica
 	return fields, nil
 }
 
+// partitionText is empty for NULL, and false if the column has no entry.
 func (c *column) partitionText(partition partitionValues) (string, bool) {
-	if text, ok := partition[c.physical[0]]; ok {
-		return text, true
-	}
-	for name, text := range partition {
-		if strings.EqualFold(name, c.physical[0]) {
-			return text, true
+	text, found := partition[c.physical[0]]
+	for name, other := range partition {
+		if !found && strings.EqualFold(name, c.physical[0]) {
+			text, found = other, true
 		}
 	}
-	return "", false
+	if text == nil {
+		return "", found
+	}
+	return *text, true
 }
 
 // partitionValue is nil for NULL.

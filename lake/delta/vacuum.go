@@ -172,7 +172,7 @@ func partitionOfPath(key string) partitionValues {
 			value = ""
 		}
 		if isPartition && nameErr == nil && valueErr == nil {
-			partition[name] = value
+			partition[name] = &value
 		}
 	}
 	return partition
