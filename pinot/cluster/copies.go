@@ -76,32 +76,31 @@ func (t *Table) oldFiles(s *snapshot, written map[string]bool) []table.Copy {
 	return copies
 }
 
-// objectVersions names each folder of an object store in which a file was overwritten, unless it is known to keep none.
+// objectVersions names each folder of an object store in which a purge overwrote a file, unless it keeps no old version.
 func (t *Table) objectVersions(ctx context.Context, s *snapshot, outcomes []table.Outcome) []table.Copy {
-	// folders maps each to a file that is in it now, if there is one.
-	folders := map[string]string{}
-	note := func(downloadURL, current string) {
+	folders := map[string]bool{}
+	note := func(downloadURL string) {
 		scheme, rest, _ := strings.Cut(location(downloadURL), "://")
-		if folder := scheme + "://" + path.Dir(rest) + "/"; rest != "" && !slices.Contains([]string{"http", "https", "file"}, scheme) {
-			folders[folder] = cmp.Or(current, folders[folder])
+		if rest != "" && !slices.Contains([]string{"http", "https", "file"}, scheme) {
+			folders[scheme+"://"+path.Dir(rest)+"/"] = true
 		}
 	}
 	for _, outcome := range outcomes {
 		if write, err := readWrite(outcome); err == nil {
-			note(write.NewURL, "")
+			note(write.NewURL)
 		}
 	}
-	for _, name := range s.liveSegments() {
-		if segment := s.segments[name]; segment.Custom[writesKey] != "" {
-			note(segment.URL, segment.URL)
+	for _, segment := range s.segments {
+		if segment.Custom[writesKey] != "" {
+			note(segment.URL)
 		}
 	}
 	var copies []table.Copy
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
 		goes := "When the bucket's lifecycle rule expires old versions."
-		if versioned, known := t.versioned(ctx, folders[folder]); !known {
+		if kept, known := t.keepsVersions(ctx, folder); !known {
 			goes = "Only if the store keeps old versions or snapshots, which could not be checked: when it expires them."
-		} else if !versioned {
+		} else if !kept {
 			continue
 		}
 		copies = append(copies, table.Copy{Kind: "object version", Location: folder, Goes: goes})
@@ -109,8 +108,8 @@ func (t *Table) objectVersions(ctx context.Context, s *snapshot, outcomes []tabl
 	return copies
 }
 
-func (t *Table) versioned(ctx context.Context, downloadURL string) (versioned, known bool) {
-	bucket, key, ok := onS3(downloadURL)
+func (t *Table) keepsVersions(ctx context.Context, folderURL string) (kept, known bool) {
+	bucket, folder, ok := onS3(folderURL)
 	if !ok {
 		return false, false
 	}
@@ -118,8 +117,10 @@ func (t *Table) versioned(ctx context.Context, downloadURL string) (versioned, k
 	if err != nil {
 		return false, false
 	}
-	object, err := store.Stat(ctx, key)
-	return object.VersionID != "", err == nil
+	for _, err := range store.OldVersions(ctx, strings.TrimSuffix(folder, "/")) {
+		return true, err == nil
+	}
+	return false, true
 }
 
 // otherHalf names a hybrid table's REALTIME half while it holds matches, since a task can copy them into this one.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -34,12 +35,17 @@ func (v *survey) examine(ctx context.Context, answers []*answer) error {
 	askers := map[string][]*answer{}
 	for _, a := range answers {
 		for name := range a.counts {
-			if a.exact || v.obstacle(name) != "" || v.isClean(a.request, name) {
-				continue
-			}
-			if found, known := v.findings.Get(v.findingKey(name, a.request.Digest)); known && a.request.Digest != "" {
+			found, known := v.findings.Get(v.findingKey(name, a.request.Digest))
+			switch obstacle := v.obstacle(name); {
+			case a.exact:
+			case obstacle == table.Consuming:
+				if err := v.examineConsuming(ctx, a, name); err != nil {
+					return err
+				}
+			case obstacle != "" || v.isClean(a.request, name):
+			case known && a.request.Digest != "":
 				a.examined[name] = found.rows
-			} else {
+			default:
 				askers[name] = append(askers[name], a)
 			}
 		}
@@ -48,29 +54,52 @@ func (v *survey) examine(ctx context.Context, answers []*answer) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(v.options.MaxRefreshes)
 	for name, answers := range askers {
-		group.Go(func() error {
-			opened, err := v.fetch(ctx, v.s, name)
-			if err != nil {
-				return listAgain(err)
-			}
-			defer opened.Close()
-			for _, a := range answers {
-				matches, err := v.d.Match(ctx, opened, a.request.Predicate)
-				if err != nil {
-					return err
-				}
-				rows := int64(matches.GetCardinality())
-				if a.request.Digest != "" {
-					v.findings.Add(v.findingKey(name, a.request.Digest), finding{rows: rows})
-				}
-				mu.Lock()
-				a.examined[name] = rows
-				mu.Unlock()
-			}
-			return nil
-		})
+		group.Go(func() error { return v.examineFile(ctx, name, answers, &mu) })
 	}
 	return group.Wait()
+}
+
+// examineFile holds mu while it writes to the answers.
+func (v *survey) examineFile(ctx context.Context, name string, answers []*answer, mu *sync.Mutex) error {
+	opened, err := v.fetch(ctx, v.s, name)
+	if err != nil {
+		return listAgain(err)
+	}
+	defer opened.Close()
+	for _, a := range answers {
+		matches, err := v.d.Match(ctx, opened, a.request.Predicate)
+		if err != nil {
+			return err
+		}
+		rows := int64(matches.GetCardinality())
+		if a.request.Digest != "" {
+			v.findings.Add(v.findingKey(name, a.request.Digest), finding{rows: rows})
+		}
+		mu.Lock()
+		a.examined[name] = rows
+		mu.Unlock()
+	}
+	return nil
+}
+
+func (v *survey) examineConsuming(ctx context.Context, a *answer, name string) error {
+	if a.counts[name] > MaxConsumingRows {
+		return nil
+	}
+	var columns []string
+	for _, column := range a.request.Predicate.Columns() {
+		columns = append(columns, column.Name)
+	}
+	rows, err := v.consumingRows(ctx, name, a.clauses, columns)
+	if err != nil {
+		return err
+	}
+	matches, err := a.request.Predicate.Eval(ctx, rows)
+	if err != nil {
+		return fmt.Errorf("segment %s: %w", name, err)
+	}
+	a.examined[name] = int64(matches.GetCardinality())
+	return nil
 }
 
 // listAgain turns a lost race into a wait, since a listing has no plan to be stale.

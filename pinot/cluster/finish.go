@@ -35,6 +35,9 @@ func (t *Table) Finish(ctx context.Context, request table.Request, outcomes []ta
 		return table.Verification{}, err
 	}
 	verification.Remaining = t.remaining(ctx, d, s, outcomes)
+	if d.Upsert != nil {
+		verification.Remaining = append(verification.Remaining, d.UpsertCopies(request)...)
+	}
 	verification.Notes = append(verification.Notes, t.notes(d, s, outcomes)...)
 	switch {
 	case replicaWait != nil:

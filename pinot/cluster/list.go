@@ -29,10 +29,11 @@ type survey struct {
 // answer is what the broker says of one request.
 type answer struct {
 	request table.Request
-	// counts are by segment. Unless they are exact, they are only upper bounds.
+	clauses []string
+	// counts are of the rows that queries see, by segment. Unless they are exact, they are only upper bounds.
 	counts map[string]int64
 	exact  bool
-	// examined has the exact counts of the segments whose files were read instead.
+	// examined has the exact counts of the segments whose rows were read instead.
 	examined map[string]int64
 }
 
@@ -48,6 +49,9 @@ func (t *Table) List(ctx context.Context, requests []table.Request) ([]table.Lis
 		if answers[i], err = v.ask(ctx, request); err != nil {
 			return nil, err
 		}
+	}
+	if v.d.Upsert != nil && slices.ContainsFunc(answers, func(a *answer) bool { return !a.exact || !a.request.CountOnly }) {
+		return v.listUpsert(ctx, answers)
 	}
 	if err := v.examine(ctx, answers); err != nil {
 		return nil, err
@@ -88,7 +92,7 @@ func (t *Table) survey(ctx context.Context, requests []table.Request) (*survey, 
 
 func (v *survey) ask(ctx context.Context, request table.Request) (*answer, error) {
 	rendering := v.d.render(request.Predicate)
-	a := &answer{request: request, exact: rendering.Exact, examined: map[string]int64{}}
+	a := &answer{request: request, clauses: rendering.Clauses, exact: rendering.Exact, examined: map[string]int64{}}
 	if v.q == nil {
 		return a, nil
 	}
@@ -148,18 +152,16 @@ func (v *survey) listing(ctx context.Context, a *answer) (table.Listing, error) 
 	listing := v.outline(a.request)
 	names := slices.AppendSeq(v.s.liveSegments(), maps.Keys(a.counts))
 	slices.Sort(names)
-	older := v.consumingAtStart(a.request)
 	var disputed []string
 	for _, name := range slices.Compact(names) {
-		rows := a.counts[name]
+		rows, counted := a.counts[name], true
 		if !a.exact {
-			rows = a.examined[name]
+			rows, counted = a.examined[name]
 		}
 		skip := table.Skip{Name: name, Reason: v.obstacle(name), Rows: rows}
 		switch {
 		case skip.Reason == table.Consuming:
-			// A loose query can select rows of every new segment for ever. Those rows came after the request.
-			skip.Blocks = a.counts[name] > 0 && (a.exact || slices.Contains(older, name))
+			skip.Blocks = rows > 0 || (!counted && a.counts[name] > 0)
 		case skip.Reason != "":
 			skip.Blocks = skip.Reason == table.Unavailable || a.counts[name] > 0
 		case a.counts[name] > 0 && v.isClean(a.request, name):
@@ -175,17 +177,12 @@ func (v *survey) listing(ctx context.Context, a *answer) (table.Listing, error) 
 	}
 	if !a.exact {
 		listing.Notes = append(listing.Notes, "Pinot's SQL cannot select exactly these rows, so the segments that may hold them were "+
-			"downloaded and counted. Rows in consuming segments cannot be counted until those are committed.")
+			"downloaded and counted.")
 	}
 	if err := v.settleDispute(ctx, disputed); err != nil {
 		return table.Listing{}, err
 	}
 	return listing, v.vet(ctx, a.request, &listing)
-}
-
-func (v *survey) consumingAtStart(request table.Request) []string {
-	consuming := slices.DeleteFunc(v.s.liveSegments(), func(name string) bool { return !v.s.consuming(name) })
-	return v.firstSeen(momentKey{request: request.ID, what: "consuming"}, consuming)
 }
 
 func (v *survey) isClean(request table.Request, name string) bool {
@@ -234,8 +231,6 @@ func (v *survey) vet(ctx context.Context, request table.Request, listing *table.
 		}
 		listing.Notes = append(listing.Notes, notes...)
 	}
-	if request.Limit > 0 && len(listing.Units) > request.Limit {
-		listing.Units, listing.Truncated = listing.Units[:request.Limit], true
-	}
+	limit(listing, request.Limit)
 	return nil
 }

@@ -3,12 +3,8 @@ package cluster_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -185,45 +181,8 @@ func TestUploadsInFlightAreBounded(t *testing.T) {
 	h.Done(h.Start(events.Raw, bob), 16)
 }
 
-// The controller forwards the queries here, so that they are broken in turn too.
-func TestEachCallBrokenInTurn(t *testing.T) {
-	for name, fault := range map[string]clustertest.Hook{"request lost": clustertest.LoseRequest, "reply lost": clustertest.LoseReply} {
-		t.Run(name, func(t *testing.T) {
-			_, h := start(t)
-			h.Policy.RetryDelay, h.Options.MaxRefreshes = time.Millisecond, 1
-			point := int64(1)
-			for ; purgeWithFault(t, h, point, fault); point++ {
-			}
-			require.Greater(t, point, int64(50))
-			t.Logf("%d fault points", point-1)
-		})
-	}
-}
-
-// purgeWithFault reports whether the purge made enough calls to meet the fault.
-func purgeWithFault(t *testing.T, h *suite.Harness, point int64, fault clustertest.Hook) bool {
-	events := h.CreateEvents("some", "all")
-	var calls atomic.Int64
-	h.Proxy.Set(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		switch {
-		case calls.Add(1) == point:
-			fault(w, r, next)
-		case strings.HasPrefix(r.URL.Path, "/v2/brokers/"):
-			_, _ = io.WriteString(w, "[]")
-		default:
-			next.ServeHTTP(w, r)
-		}
-	})
-	status, err := h.Services().Execute(t.Context(), suite.Request(events.Raw, bob))
-	if err != nil {
-		status, err = h.Services().Execute(t.Context(), suite.Request(events.Raw, bob))
-	}
-	require.NoError(t, err)
-	result := h.Await(status.Name)
-	at := fmt.Sprintf("call %d", point)
-	require.Nil(t, result.Failure, at)
-	require.EqualValues(t, 5, result.RowsPurged, at)
-	require.Equal(t, []string{"s0"}, h.Segments(events), at)
-	h.Purged(events, 4)
-	return calls.Load() >= point
+// The integration tests break every call.
+func TestSomeCallsBroken(t *testing.T) {
+	t.Parallel()
+	suite.BreakCalls(t, suite.Target{Controller: clustertest.Start(t).ControllerURL, Slack: slack}, 9)
 }

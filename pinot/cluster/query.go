@@ -102,7 +102,7 @@ func (q *querier) bySegment(ctx context.Context, query segmentQuery, visit func(
 			if err := visit(name, row[1:]); err != nil {
 				return err
 			}
-			seen[name], after = true, name
+			seen[name], after = true, segmentColumn+" > "+literal(name)
 		}
 		if len(seen) > MaxSegments {
 			return fmt.Errorf("the broker lists more than %d segments", MaxSegments)
@@ -123,18 +123,15 @@ func (q *querier) rows(ctx context.Context, sql string, skipUpsert bool) ([][]an
 	}
 }
 
-func where(clause, afterSegment string) string {
-	var conditions []string
+// where joins a rendered clause and a condition of our own. Either may be empty.
+func where(clause, condition string) string {
 	if clause != "" && clause != everyRow {
-		conditions = append(conditions, "("+clause+")")
+		condition = strings.TrimSuffix("("+clause+") AND "+condition, " AND ")
 	}
-	if afterSegment != "" {
-		conditions = append(conditions, segmentColumn+" > "+literal(afterSegment))
-	}
-	if conditions == nil {
+	if condition == "" {
 		return ""
 	}
-	return " WHERE " + strings.Join(conditions, " AND ")
+	return " WHERE " + condition
 }
 
 func identifier(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

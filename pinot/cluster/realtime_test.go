@@ -84,11 +84,18 @@ func TestAPartitionsLastCompletedSegmentStaysEmpty(t *testing.T) {
 	require.NotContains(t, h.Segments(clicks), names[1], "it is no longer the last")
 }
 
-func TestALooseQueryIsNotHeldByRowsThatCameAfterIt(t *testing.T) {
+func TestALooseQueryIsHeldOnlyByTrueMatchesInAConsumingSegment(t *testing.T) {
 	fake, h := start(t)
-	clicks, _ := stream(t, fake, h, "some")
-	h.Proxy.Once(clustertest.Upload, clustertest.Before(func() { fake.Consume(clicks, 0, clustertest.Events(t, "all")) }))
-	h.Done(h.Start("clicks", suite.Loose, taskconfig.ForceCommit, "true"), 1)
+	clicks, names := stream(t, fake, h, "some", "merged")
+	fake.Set(clustertest.Settings{ClampLimit: 5})
+	count, err := h.Services().Count(t.Context(), suite.Request("clicks", suite.Loose))
+	require.NoError(t, err)
+	require.EqualValues(t, 3, count)
+
+	task := h.Start("clicks", suite.Loose)
+	h.AwaitWaiting(task, names[1])
+	fake.Consume(clicks, 0, clustertest.Events(t, "all"))
+	h.Done(task, 3)
 	require.Zero(t, h.Count(clicks, "name = 'ann'"))
 }
 

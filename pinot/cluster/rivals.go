@@ -38,30 +38,20 @@ func (t *Table) rivals(ctx context.Context, s *snapshot, hybrid bool) ([]string,
 	return rivals, nil
 }
 
-// momentKey names a point in a request's life at which a set of names was noted.
+// momentKey names the point in a request's life after so many writes.
 type momentKey struct {
-	table, request, what string
-	writes               int
+	table, request string
+	writes         int
 }
 
-// firstSeen returns the names that were given the first time for the key. It stands in for start times, which come from
-// other machines' clocks. After a restart the set is noted afresh, which can only make a request wait for more.
-func (t *Table) firstSeen(key momentKey, names []string) []string {
-	if key.request == "" {
-		return names
-	}
-	key.table = t.name.String()
-	if first, known, _ := t.moments.PeekOrAdd(key, slices.Clone(names)); known {
-		return first
-	}
-	return names
-}
-
-// waitForRivals waits only for those that were running after the request's last write. Later ones read purged files, so
-// a table that is always merging does not hold the request for ever.
+// waitForRivals waits only for those that it saw when it first looked after the request's last write. Later ones read
+// purged files, so a table that is always merging does not hold the request for ever. This needs no other machine's
+// clock. After a restart it looks afresh, which can only make the request wait for more.
 func (t *Table) waitForRivals(request table.Request, writes int, rivals []string) *table.Wait {
-	first := t.firstSeen(momentKey{request: request.ID, what: "rivals", writes: writes}, rivals)
-	rivals = slices.DeleteFunc(rivals, func(name string) bool { return !slices.Contains(first, name) })
+	key := momentKey{table: t.name.String(), request: request.ID, writes: writes}
+	if first, known, _ := t.moments.PeekOrAdd(key, slices.Clone(rivals)); known {
+		rivals = slices.DeleteFunc(rivals, func(name string) bool { return !slices.Contains(first, name) })
+	}
 	if len(rivals) == 0 {
 		return nil
 	}

@@ -30,6 +30,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 	parsed, err := url.Parse(target)
 	require.NoError(t, err)
 	next := &httputil.ReverseProxy{Transport: oneShot.Transport, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(parsed) }}
+	next.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	proxy := &Proxy{}
 	listener := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

@@ -155,7 +155,7 @@ func currentRows(upsert *pinot.UpsertConfig, files []*segmentFile) map[hit]bool 
 	return current
 }
 
-var quotedName = regexp.MustCompile(`"([^"]+)"`)
+var selected = regexp.MustCompile(`"([^"]+)"( IS NULL)?`)
 
 // project makes the reply's rows. Hits are in order of segment name and doc.
 func project(columns string, hits []hit) [][]any {
@@ -178,9 +178,11 @@ func project(columns string, hits []hit) [][]any {
 			last[1] = last[1].(int) + 1
 		default:
 			var row []any
-			for _, name := range quotedName.FindAllStringSubmatch(columns, -1) {
+			for _, name := range selected.FindAllStringSubmatch(columns, -1) {
 				if name[1] == "$docId" {
 					row = append(row, h.doc)
+				} else if name[2] != "" {
+					row = append(row, h.row()[name[1]] == nil)
 				} else {
 					row = append(row, h.row()[name[1]])
 				}
