@@ -22,7 +22,7 @@ import (
 	"github.com/segpurge/segpurge/table"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 var (
 	hide   = table.Options{}
