@@ -90,7 +90,11 @@ func (c *column) decodeBound(stored []byte) *predicate.Value {
 		return nil
 	}
 	switch c.Type {
-	case predicate.Int, predicate.Long, predicate.Date, predicate.Timestamp, predicate.Boolean:
+	case predicate.Boolean:
+		if len(stored) == 1 {
+			return &predicate.Value{Int: int64(min(stored[0], 1))}
+		}
+	case predicate.Int, predicate.Long, predicate.Date, predicate.Timestamp:
 		return c.decodeCount(stored)
 	case predicate.Float, predicate.Double:
 		number := math.NaN()
@@ -120,8 +124,6 @@ func (c *column) decodeCount(stored []byte) *predicate.Value {
 		return c.instant(time.Unix(0, 0).UTC().AddDate(0, 0, int(int32(binary.LittleEndian.Uint32(stored)))))
 	case len(stored) == 4:
 		return &predicate.Value{Int: int64(int32(binary.LittleEndian.Uint32(stored)))}
-	case len(stored) == 1 && c.Type == predicate.Boolean:
-		return &predicate.Value{Int: int64(min(stored[0], 1))}
 	}
 	return nil
 }
