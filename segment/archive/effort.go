@@ -27,7 +27,7 @@ func effortFor(bench *workbench, text []byte) int {
 		return flate.NoCompression
 	case quick > 0.95*coded:
 		return flate.HuffmanOnly
-	case quick < 0.6*plain && size(thoroughLevel) < 0.95*quick:
+	case quick < 0.6*plain && size(thoroughLevel) < 0.92*quick:
 		return thoroughLevel
 	}
 	return quickLevel
