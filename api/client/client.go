@@ -7,6 +7,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -63,8 +64,11 @@ func (c *Client) Describe(ctx context.Context, name string) ([]api.TableInfo, er
 
 // Count gives the rows that a request matches.
 func (c *Client) Count(ctx context.Context, request tasks.Request) (int64, error) {
-	reply, err := call[api.CountReply](ctx, c, post(request.Configs, "tables", request.Table, "count"))
-	return reply.MatchingRows, err
+	reply, err := call[struct{ MatchingRows *int64 }](ctx, c, post(request.Configs, "tables", request.Table, "count"))
+	if err != nil || reply.MatchingRows == nil {
+		return 0, cmp.Or(err, errNotOurs)
+	}
+	return *reply.MatchingRows, nil
 }
 
 // DryRun validates and prices a request.

@@ -55,8 +55,8 @@ type Target struct {
 
 	Remote
 	wiring.Places
-	wiring.Resources
-	LogLevel string `default:"off" enum:"off,debug,info,warn,error" help:"Log on stderr from this level: off, debug, info, warn or error."`
+	wiring.Resources `group:"Resources"`
+	LogLevel         string `default:"off" enum:"off,debug,info,warn,error" help:"Log on stderr from this level: off, debug, info, warn or error."`
 }
 
 // open gives the backend. Only one that is given receipts can purge.

@@ -175,5 +175,5 @@ func verdict(status *tasks.Status) error {
 	case status.Rule == tasks.RuleMaxRows && status.Counts.Total == 0 && len(status.Tables) == 1:
 		return &api.Error{Code: http.StatusBadRequest, Rule: status.Rule, Message: status.Message}
 	}
-	return tooLate{fmt.Errorf("the purge is incomplete, in phase %s: %w", status.Phase, status.Failure)}
+	return tooLate{fmt.Errorf("the purge is incomplete, in phase %s: %w", status.Phase, &api.Error{Rule: status.Rule, Message: status.Message})}
 }

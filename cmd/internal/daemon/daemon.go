@@ -50,7 +50,7 @@ type common struct {
 	Version         kong.VersionFlag `env:"-" help:"Print the version."`
 
 	wiring.Places
-	wiring.Resources
+	wiring.Resources `group:"Resources"`
 }
 
 func (c *common) shared() *common { return c }

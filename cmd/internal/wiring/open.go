@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/segpurge/segpurge/lake/delta"
+	"github.com/segpurge/segpurge/lake/iceberg"
 	"github.com/segpurge/segpurge/pinot"
 	"github.com/segpurge/segpurge/pinot/cluster"
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
@@ -37,7 +38,11 @@ func (p *Places) openCluster() (table.Catalog, error) {
 }
 
 func (p *Places) openIceberg(ctx context.Context, location string) (table.Catalog, error) {
-	return nil, table.Refuse(RuleUsage, "this build reads no Iceberg table")
+	return iceberg.Open(ctx, location, iceberg.Options{
+		Storage: p.Options(), OrphanAge: p.OrphanAge, Warehouse: p.IcebergWarehouse,
+		Token: p.IcebergToken, Credential: p.IcebergCredential, Scope: p.IcebergScope, AuthURL: p.IcebergAuthURL,
+		SigningName: p.IcebergSigningName, SigningRegion: p.IcebergSigningRegion,
+	})
 }
 
 func (p *Places) openDelta(ctx context.Context, location string) (table.Catalog, error) {
