@@ -187,6 +187,22 @@ func TestPlan(t *testing.T) {
 	}
 }
 
+func TestH3IndexIsLeftOutOnlyIfEveryKeptRowIsAPoint(t *testing.T) {
+	point := slices.Concat([]byte{0x80}, stored.FromDouble(10.5), stored.FromDouble(59.9))
+	files := segmenttest.Unpack(t, segmenttest.Build(t, segment.Spec{Name: "s", Layout: segment.V1, Columns: []segment.ColumnSpec{
+		{Name: "place", Type: stored.Bytes, Values: [][]byte{point, []byte("no geometry"), point}},
+	}}))
+	files["s/place.h3.idx"] = []byte("cells")
+	old := segmenttest.Open(t, files.Pack(t))
+	_, err := Drop(context.Background(), old, roaring.BitmapOf(0), Options{})
+	require.ErrorIs(t, err, segment.ErrUnsupported)
+	require.ErrorContains(t, err, "column place: unsupported: servers cannot rebuild the h3_index, as doc 1 is not a point")
+	result, err := Drop(context.Background(), old, roaring.BitmapOf(1), Options{})
+	require.NoError(t, err)
+	defer result.Close()
+	require.Equal(t, []LeftOut{{"place", "h3_index"}}, result.LeftOut)
+}
+
 func TestEditCopiesTheIndexesOfOtherColumns(t *testing.T) {
 	before := firstOf(t, "text")
 	old := segmenttest.Open(t, before)

@@ -18,6 +18,8 @@ const (
 	multiColumnText = "multi_column_text"
 )
 
+const rebuildRemedy = "remove the index from the table's config and push the segments again, or use Pinot's own PurgeTask"
+
 // Servers is what a table's config says of the indexes that servers build when they load a segment. The zero value is
 // Pinot's default, and so is right where the config is unknown: a server builds each per-column index that the config
 // asks for and removes each that it does not, but builds no star-tree.
@@ -125,8 +127,7 @@ func checkRebuild(c *segment.ColumnInfo, kind segment.IndexKind, edited bool) er
 	default:
 		return nil
 	}
-	return fault.Unsupported("servers cannot rebuild the %s of %s; remove the index from the table's config and push "+
-		"the segments again, or use Pinot's own PurgeTask", kind, obstacle)
+	return fault.Unsupported("servers cannot rebuild the %s of %s; %s", kind, obstacle, rebuildRemedy)
 }
 
 func canWrite(c *segment.ColumnInfo, kind segment.IndexKind, edit *Edit) bool {
