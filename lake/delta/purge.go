@@ -274,6 +274,7 @@ const discardTime = time.Minute
 func (t *Table) discard(ctx context.Context, keys []string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), discardTime)
 	defer cancel()
+	defer lake.RemoveEmptyFolders(t.store, keys...)
 	return lake.Scan(ctx, len(keys), func(ctx context.Context, i int) error {
 		return lake.FileError(keys[i], t.store.Delete(ctx, keys[i]))
 	})

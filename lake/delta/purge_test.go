@@ -173,6 +173,22 @@ func TestCommitOutcomes(t *testing.T) {
 	})
 }
 
+func TestACommitIntoACleanedLogIsMadeAgain(t *testing.T) {
+	eitherWay(t, func(t *testing.T, b *deltatest.Builder) {
+		folder, err := segstore.Open(t.Context(), b.Dir, segstore.Options{})
+		require.NoError(t, err)
+		driver := deltatest.Drive(t, delta.New(&intercepted{Store: folder, once: func(create func() error) error {
+			b.Append("", 20, 29)
+			other := deltatest.Open(t, b.Dir)
+			other.Run(other.Erasure("id = 15", 0))
+			return create()
+		}}, delta.Options{}))
+		require.NoError(t, driver.Settle(t.Context(), driver.Stage(driver.Request("id = 1"))))
+		require.EqualValues(t, 28, deltatest.Open(t, b.Dir).Count("id >= 0", ""))
+		require.NoFileExists(t, filepath.Join(b.Dir, deltatest.CommitKey(3)))
+	})
+}
+
 func TestRacingWritersLoseNoDelete(t *testing.T) {
 	eitherWay(t, func(t *testing.T, b *deltatest.Builder) {
 		var writers sync.WaitGroup

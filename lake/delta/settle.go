@@ -139,11 +139,28 @@ func (s *settlement) publish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := s.commit(ctx, snap, d); !errors.Is(err, errVersionTaken) {
+		if err = s.commit(ctx, snap, d); err == nil {
+			err = s.confirm(ctx, snap)
+		}
+		if !errors.Is(err, errVersionTaken) {
 			return err
 		}
 	}
-	return &table.Wait{Reason: "other writers keep taking the next Delta version", Phase: "COMMIT"}
+	return fmt.Errorf("other writers took %d versions in a row: %w", maxRaces, table.ErrStale)
+}
+
+// confirm catches a commit that found its version absent only because the log had been cleaned past it meanwhile. No
+// reader sees such a commit, so it is taken back.
+func (s *settlement) confirm(ctx context.Context, base *snapshot) error {
+	if _, err := s.store.Stat(ctx, base.anchor.Key); !errors.Is(err, segstore.ErrNotFound) {
+		return err
+	}
+	snap, err := s.head(ctx)
+	if err != nil || snap.version <= base.version+1 ||
+		!slices.ContainsFunc(s.changes, func(c *change) bool { return snap.files[fileID{c.Place, c.Vector}] != nil }) {
+		return err
+	}
+	return cmp.Or(s.store.Delete(ctx, commitKey(base.version+1)), errVersionTaken)
 }
 
 // landed looks for the batch among the commits since it was planned. If those have been cleaned up, the files that it

@@ -179,15 +179,19 @@ func partitionOfPath(key string) partitionValues {
 }
 
 // mayReveal decides for a file that is already gone whether what the log says of it may be a purged row's. If a purge
-// removed the file, it may. Otherwise only a bound or partition value that could itself match counts: on a busy table,
-// the range of some vacuumed file always covers any value.
+// removed the file, a range that allows a match is enough. Otherwise only a bound or partition value that could itself
+// match counts: on a busy table, the range of some vacuumed file always covers any value.
 func (e *erasure) mayReveal(past *pastFile) bool {
 	p := e.request.Predicate
-	if past.purged {
-		return true
+	all := past.stats
+	if len(all) == 0 {
+		all = []string{""}
 	}
-	for _, stats := range append([]string{""}, past.stats...) {
+	for _, stats := range all {
 		known := e.snap.known(past.partition, stats)
+		if past.purged && p.MayMatch(known) {
+			return true
+		}
 		for _, named := range p.Columns() {
 			for _, pinned := range e.snap.byName[named.Name].revealed(known(named), stats) {
 				if p.MayMatch(func(c predicate.Column) predicate.Stats {
