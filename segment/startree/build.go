@@ -40,7 +40,7 @@ type Built struct {
 	Keys            map[string][]string
 }
 
-// Build makes trees, each of which must pass CanRebuild, over a segment of at least one doc.
+// Build makes trees, each of which must pass CanRebuild, over a segment of at least one doc. It reads each one back.
 func Build(ctx context.Context, trees []Tree, source Source) (Built, error) {
 	if source.Docs < 1 {
 		return Built{}, fault.Unsupported("a star-tree of no docs")
@@ -65,9 +65,19 @@ type files struct {
 	parts properties.Properties
 }
 
+// The kinds of part in the map.
+const (
+	nodesPart  = "STAR_TREE"
+	columnPart = "FORWARD_INDEX"
+)
+
+func partKey(tree int, column, kind string) string {
+	return fmt.Sprintf("%d.%s.%s.", tree, column, kind)
+}
+
 // addPart records what has been appended to the index since start.
 func (f *files) addPart(tree int, column, kind string, start int) {
-	key := fmt.Sprintf("%d.%s.%s.", tree, column, kind)
+	key := partKey(tree, column, kind)
 	f.parts.Set(key+"OFFSET", strconv.Itoa(start))
 	f.parts.Set(key+"SIZE", strconv.Itoa(len(f.index)-start))
 }
@@ -91,11 +101,11 @@ func (f *files) addTree(ctx context.Context, number int, tree Tree, source Sourc
 	start := len(f.index)
 	f.index = slices.Grow(f.index, nodeSize*len(g.nodes)+g.records.len()*(4*len(tree.Dimensions)+12*len(tree.Aggregations)))
 	f.index = appendNodes(f.index, tree.Dimensions, g.nodes)
-	f.addPart(number, "null", "STAR_TREE", start)
+	f.addPart(number, "null", nodesPart, start)
 	for d, dimension := range tree.Dimensions {
 		start = len(f.index)
 		f.index = bitpack.Append(f.index, g.records.dimensions[d], in.widths[d])
-		f.addPart(number, dimension, "FORWARD_INDEX", start)
+		f.addPart(number, dimension, columnPart, start)
 	}
 	for _, a := range tree.Aggregations {
 		column, err := writeAggregation(a, &g.records, in.laneOf)
@@ -104,9 +114,9 @@ func (f *files) addTree(ctx context.Context, number int, tree Tree, source Sourc
 		}
 		start = len(f.index)
 		f.index = append(f.index, column...)
-		f.addPart(number, a.Name(), "FORWARD_INDEX", start)
+		f.addPart(number, a.Name(), columnPart, start)
 	}
-	return g.records.len(), nil
+	return g.records.len(), f.check(number, tree, in, &g.records)
 }
 
 // laneKey lets aggregations share a lane, as SUM and AVG of one column do.

@@ -3,6 +3,7 @@ package startree
 import (
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -103,6 +104,41 @@ func TestBuildStops(t *testing.T) {
 	tree.Records = 0
 	_, err = Build(t.Context(), []Tree{tree}, uniform(0, 1))
 	require.ErrorIs(t, err, fault.ErrUnsupported, "a tree far larger than the old one")
+}
+
+func TestCheckFindsDamage(t *testing.T) {
+	tree, source := readTrees(t)[1], uniform(0, 1)
+	in, err := readInput(tree, source)
+	require.NoError(t, err)
+	g := grower{ctx: t.Context(), widths: in.widths, skipStar: []bool{false, true, false}, maxLeafRecords: 1, maxRecords: 100}
+	require.NoError(t, g.grow(&in.records))
+	for _, c := range []struct {
+		column, kind string
+		fromEnd      int
+	}{
+		{"null", nodesPart, 1}, {"null", nodesPart, 24}, {"b", columnPart, 1},
+		{"count__*", columnPart, 1}, {"avg__x__y", columnPart, 1}, {"avg__x__y", columnPart, 15},
+	} {
+		var out files
+		_, err := out.addTree(t.Context(), 0, tree, source)
+		require.NoError(t, err)
+		require.NoError(t, out.check(0, tree, in, &g.records))
+		part := out.part(0, c.column, c.kind)
+		part[len(part)-c.fromEnd] ^= 0x40
+		require.ErrorIs(t, out.check(0, tree, in, &g.records), ErrFailedCheck, c)
+	}
+}
+
+func TestCheckAllowsForRounding(t *testing.T) {
+	for _, numbers := range [][]float64{
+		{1e16, 1, -1e16, 0.1}, {math.Inf(1), 1, math.Inf(-1), 2}, {math.NaN(), 1, 2, 3},
+		{math.MaxFloat64, -math.MaxFloat64, math.MaxFloat64, -math.MaxFloat64},
+	} {
+		source := uniform(1, 0, 1, 0)
+		source.Values = func(string) (Values, error) { return Values{Numbers: numbers}, nil }
+		_, err := Build(t.Context(), readTrees(t)[1:], source)
+		require.NoError(t, err, numbers)
+	}
 }
 
 func randomRows(random *rand.Rand, docs int, cardinalities []int) *records {
