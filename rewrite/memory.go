@@ -11,6 +11,9 @@ const (
 	// compressorMemory covers a core's deflate tables and buffers, and the part-filled pages of its arenas.
 	compressorMemory = 16 << 20
 	idSize           = 4
+	// Filtering a JSON index and building a star-tree use the heap, which the collector lets grow to twice what is live.
+	jsonIndexCopies       = 4
+	starTreeBytesPerValue = 32
 )
 
 // PeakMemory estimates the most bytes that opening the segment and rewriting it with Options.Consume hold at once.
@@ -27,10 +30,13 @@ func PeakMemory(m *segment.Metadata) int64 {
 		if c.HasDictionary {
 			ids += 4*c.Cardinality + min(c.Entries-m.Docs, m.Docs)
 		}
-		working[i] = c.Size() + idSize*int64(max(ids, 0)) + compressorMemory
+		working[i] = c.Size() + jsonIndexCopies*c.Indexes[segment.JSON] + idSize*int64(max(ids, 0)) + compressorMemory
 	}
 	slices.Sort(working)
 	peak := m.UnpackedSize + idSize*int64(m.Docs)
+	for _, tree := range m.StarTrees {
+		peak += starTreeBytesPerValue * int64(m.Docs) * int64(len(tree.Dimensions)+len(tree.Aggregations)) / int64(len(m.StarTrees))
+	}
 	for _, bytes := range working[max(len(working)-runtime.GOMAXPROCS(0), 0):] {
 		peak += bytes
 	}

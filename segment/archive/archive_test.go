@@ -113,6 +113,20 @@ func TestEffortFollowsContent(t *testing.T) {
 	require.Positive(t, effortFor(bench, logLines(1<<20)))
 }
 
+func TestSizeStaysNearThatOfPinotsLevel(t *testing.T) {
+	var smallLongs []byte
+	for random := rand.New(rand.NewPCG(1, 1)); len(smallLongs) < 400_000; {
+		smallLongs = append(smallLongs, 0, 0, 0, 0, 0, 0, 0, byte(3*random.ExpFloat64()))
+	}
+	for name, text := range map[string][]byte{"logs": logLines(400_000), "small LONGs": smallLongs, "packed ids": noise(400_000, 0x3F)} {
+		var packer Packer
+		content, err := packer.Pack(text)
+		require.NoError(t, err)
+		require.LessOrEqual(t, float64(len(content[0].bytes)), 1.10*float64(len(compressed(t, text)["gzip"])), name)
+		packer.Free()
+	}
+}
+
 func TestVerifyFindsADamagedPiece(t *testing.T) {
 	bench, text := workbenches.Get().(*workbench), noise(50_000, 0x3F)
 	for _, level := range []int{flate.NoCompression, flate.HuffmanOnly} {

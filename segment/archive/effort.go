@@ -7,16 +7,24 @@ import (
 )
 
 const (
-	// sampleSize is two deflate windows, so that matches get their chance.
-	sampleSize    = 64 << 10
-	quickLevel    = 2
-	thoroughLevel = 5
+	// A sample has a stretch from each part of the text, since one index can hold offsets, terms and bitmaps in turn.
+	// A stretch is one deflate window, so that matches get their chance.
+	stretchSize  = 32 << 10
+	stretchEvery = 768 << 10
+	quickLevel   = 2
 )
+
+// dearerLevels are tried on text that the quick level shrinks to below a share of its size: the more it repeats, the
+// more a longer search finds. A level is taken if its result is below a share of the best so far.
+var dearerLevels = []struct {
+	level               int
+	tryBelow, takeBelow float64
+}{{5, 0.6, 0.92}, {8, 0.25, 0.93}}
 
 // effortFor tries a sample, and picks the cheapest level whose result is within a few percent of the next dearer one's.
 // Searching for matches costs several times what Huffman coding does, and finds little in packed ids or LZ4 chunks.
 func effortFor(bench *workbench, text []byte) int {
-	sample := text[max(len(text)-sampleSize, 0)/2:][:min(len(text), sampleSize)]
+	sample := bench.sampleOf(text)
 	size := func(level int) float64 {
 		deflated, _ := bench.deflate(sample, level) // The real pass reports any error.
 		return float64(len(deflated))
@@ -27,10 +35,34 @@ func effortFor(bench *workbench, text []byte) int {
 		return flate.NoCompression
 	case quick > 0.95*coded:
 		return flate.HuffmanOnly
-	case quick < 0.6*plain && size(thoroughLevel) < 0.92*quick:
-		return thoroughLevel
 	}
-	return quickLevel
+	level, best := quickLevel, quick
+	for _, dearer := range dearerLevels {
+		if quick >= dearer.tryBelow*plain {
+			break
+		}
+		tried := size(dearer.level)
+		if tried > 0.97*best {
+			break // There is nothing more to find.
+		}
+		if tried < dearer.takeBelow*best {
+			level, best = dearer.level, tried
+		}
+	}
+	return level
+}
+
+func (b *workbench) sampleOf(text []byte) []byte {
+	stretches := max(len(text)/stretchEvery+1, 2)
+	if len(text) <= stretches*stretchSize {
+		return text
+	}
+	b.sample = b.sample[:0]
+	for i := range stretches {
+		middle := (2*i + 1) * len(text) / (2 * stretches)
+		b.sample = append(b.sample, text[middle-stretchSize/2:][:stretchSize]...)
+	}
+	return b.sample
 }
 
 // huffmanSize estimates the bytes that text takes with a code for each byte value, which is at least a bit long.

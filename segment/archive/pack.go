@@ -108,6 +108,7 @@ func (p *Packer) Free() { p.memory.Free() }
 type workbench struct {
 	writers  map[int]*flate.Writer
 	out      bytes.Buffer
+	sample   []byte
 	inflater io.ReadCloser
 	window   [64 << 10]byte
 }
