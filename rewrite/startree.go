@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -14,6 +15,9 @@ import (
 // buildStarTrees reads the new columns, so nothing of a dropped row can reach an aggregate.
 func (j *job) buildStarTrees(ctx context.Context, trees []startree.Tree) error {
 	built, err := startree.Build(ctx, trees, startree.Source{Docs: j.docs, DictIDs: j.dimension, Values: j.metric})
+	if errors.Is(err, startree.ErrFailedCheck) {
+		err = fmt.Errorf("%w: %w", segment.ErrFailedCheck, err)
+	}
 	if err != nil {
 		return fmt.Errorf("segment %s: %w", j.old.Name, err)
 	}
