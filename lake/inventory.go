@@ -42,6 +42,8 @@ type Inventory struct {
 	KeepData bool
 	// Foreign says that the table was registered from outside its catalog's warehouse, so all its files stay.
 	Foreign bool
+	// CatalogDeletes says that the catalog deletes the table's folder with its pointer, even when asked not to.
+	CatalogDeletes bool
 	// Files are in any order, and may repeat. Those of the kind CurrentMetadata are deleted one by one, as listed.
 	Files []File
 }

@@ -12,6 +12,8 @@ const (
 	rowsPerPosting = 64
 	// fewPostings are read whatever a scan would cost.
 	fewPostings = 16
+	// fewMembers is the size of set up to which comparing with each member beats hashing.
+	fewMembers = 8
 	// checkEvery is how many values are tested between looks at the context.
 	checkEvery = 4096
 )
@@ -38,6 +40,8 @@ func (s *search) find(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
 		return roaring.New(), nil
 	case plain && n.column.Type.isInteger() && n.allPass(stats, s.lake):
 		return rows, nil
+	case plain && n.op == opIn && s.want == pass && s.data.Candidates != nil && n.set.len() <= fewMembers:
+		return s.findAmongCandidates(rows)
 	case s.data.Dictionary != nil:
 		return s.findByDictionary(rows)
 	case plain && n.op == opRange && s.data.RangeIndex != nil && (n.column.Type.isInteger() || n.column.Type.isFloat() && stats.NoNaN):
@@ -46,6 +50,21 @@ func (s *search) find(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
 			return roaring.New(), nil
 		}
 		return s.findInRangeIndex(rows, low, high)
+	}
+	return s.scan(rows)
+}
+
+func (s *search) findAmongCandidates(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
+	values := make([]Value, s.tester.leaf.set.len())
+	for i := range values {
+		values[i] = s.tester.leaf.set.value(i)
+	}
+	candidates, err := s.data.Candidates(values)
+	if err != nil {
+		return nil, err
+	}
+	if rows = roaring.And(rows, candidates); rows.IsEmpty() {
+		return rows, nil
 	}
 	return s.scan(rows)
 }

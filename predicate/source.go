@@ -63,6 +63,8 @@ type ColumnData struct {
 	// The numbers are ids (in Value.Int) if there is a dictionary, which must then be sorted, and otherwise values.
 	// The bounds may lie outside the column's own.
 	RangeIndex func(low, high Value) (rows *roaring.Bitmap, exact bool, err error)
+	// Candidates, if set, gives a superset of the rows that hold one of a few values, faster than Scan could.
+	Candidates func(values []Value) (*roaring.Bitmap, error)
 	// Scan visits blocks in rising order that cover at least the given rows, and returns visit's error as it is.
 	// It is required, unless the column is Opaque, Constant or AllNull, and may be called more than once.
 	Scan func(rows *roaring.Bitmap, visit func(*Block) error) error

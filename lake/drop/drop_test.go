@@ -143,6 +143,14 @@ func TestAFolderNeedsPurge(t *testing.T) {
 	require.ErrorContains(t, err, "only with purge")
 }
 
+func TestACatalogThatDeletesFilesCannotKeepThem(t *testing.T) {
+	r := newRig(t, people(t).Dir)
+	r.catalog.edit = func(i *lake.Inventory) { i.CatalogDeletes = true }
+	_, err := r.PlanDrop(t.Context(), "t", false)
+	require.ErrorContains(t, err, "drop-deletes-files")
+	require.Positive(t, r.plan(t, true).Files)
+}
+
 func TestWhatACatalogTableKeeps(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit  func(*lake.Inventory)

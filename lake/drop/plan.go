@@ -46,6 +46,10 @@ func (d *Dropper) PlanDrop(ctx context.Context, name string, purge bool) (table.
 		return table.DropPlan{}, table.Refuse("drop-needs-purge",
 			"table %s is only a folder, with no catalog pointer to remove: it can be dropped only with purge", name)
 	}
+	if inventory.CatalogDeletes && (!purge || inventory.KeepData || inventory.Foreign) {
+		return table.DropPlan{}, table.Refuse("drop-deletes-files",
+			"this catalog deletes the whole folder of table %s with its pointer, though this drop must keep files", name)
+	}
 	p := planner{DropPlan: table.DropPlan{
 		Format: table.DropPlanFormat, Table: name, Purge: purge && !inventory.View, View: inventory.View,
 		HasPointer: inventory.HasPointer, Location: inventory.Location, MetadataLocation: inventory.Metadata, Identity: inventory.Identity,

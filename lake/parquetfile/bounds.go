@@ -197,14 +197,17 @@ func extremesBy(o order, v *values, ids []int32) (low, high int) {
 	if ids != nil {
 		count, low, high = len(ids), int(ids[0]), int(ids[0])
 	}
-	least, greatest := v.at(low), v.at(high)
+	least, greatest, compare := v.at(low), v.at(high), o.compare
+	if o == lexical {
+		compare = bytes.Compare
+	}
 	for i := range count {
 		if ids != nil {
 			i = int(ids[i])
 		}
-		if value := v.at(i); o.compare(value, greatest) > 0 {
+		if value := v.at(i); compare(value, greatest) > 0 {
 			high, greatest = i, value
-		} else if o.compare(value, least) < 0 {
+		} else if compare(value, least) < 0 {
 			low, least = i, value
 		}
 	}

@@ -18,14 +18,17 @@ const (
 	julianEpochDay = 2440588
 )
 
-// converter turns stored values into those of a table's column, which may have been widened since. One field is set.
+// converter turns stored values into those of a table's column, which may have been widened since.
 type converter struct {
+	// One of integer, float and bytes is set.
 	integer func(stored []byte) int64
 	float   func(stored []byte) float64
 	// bytes returns a view of stored, or of what it has appended to scratch.
 	bytes func(scratch *[]byte, stored []byte) []byte
 	// verbatim says that the stored values are int64s that need no change.
 	verbatim bool
+	// stored, if set, gives the only bytes that can stand for a value.
+	stored func(predicate.Value) []byte
 }
 
 func (c *converter) value(scratch *[]byte, stored []byte) predicate.Value {
@@ -85,7 +88,10 @@ func convertLeaf(leaf *node, column predicate.Column) converter {
 	case predicate.String, predicate.JSON, predicate.Bytes, predicate.UUID:
 		if !decimal && (physical == format.ByteArray || physical == format.FixedLenByteArray) &&
 			(column.Type != predicate.UUID || leaf.width == 16) {
-			return converter{bytes: func(_ *[]byte, stored []byte) []byte { return stored }}
+			return converter{
+				bytes:  func(_ *[]byte, stored []byte) []byte { return stored },
+				stored: func(value predicate.Value) []byte { return value.Bytes },
+			}
 		}
 	}
 	return converter{}
@@ -118,7 +124,9 @@ func convertCount(leaf *node, column predicate.Column) converter {
 	case integer == nil:
 		return converter{}
 	case from == 0 || to == 0 || from == to:
-		return converter{integer: integer, verbatim: leaf.width == 8}
+		return converter{integer: integer, verbatim: leaf.width == 8, stored: func(value predicate.Value) []byte {
+			return binary.LittleEndian.AppendUint64(nil, uint64(value.Int))[:leaf.width]
+		}}
 	}
 	return converter{integer: func(stored []byte) int64 { return rescale(integer(stored), from, to) }}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/table"
@@ -188,6 +187,9 @@ func (s *groupSource) Column(column predicate.Column) (*predicate.ColumnData, er
 		if b.convert != nil {
 			scanner := &scanner{reader: reader, convert: b.convert, noNulls: data.Stats.NoNulls}
 			data.Scan, data.Dictionary = scanner.scan, scanner.dictionary()
+			if b.convert.stored != nil {
+				data.Candidates = scanner.candidates
+			}
 		}
 	}
 	s.open[column.Name] = data
@@ -215,90 +217,4 @@ func nullRows(reader *chunkReader, present int32) (*roaring.Bitmap, error) {
 		nulls = nil
 	}
 	return nulls, err
-}
-
-// scanner gives the pages of a column outside lists as blocks.
-type scanner struct {
-	reader  *chunkReader
-	convert *converter
-	noNulls bool
-
-	ints    []int64
-	floats  []float64
-	bytes   [][]byte
-	ids     []uint32
-	scratch []byte
-}
-
-func (s *scanner) dictionary() *predicate.Dictionary {
-	entries := &s.reader.dictionary
-	if entries.len() == 0 {
-		return nil
-	}
-	var scratch []byte
-	return &predicate.Dictionary{Len: entries.len(), At: func(id int) predicate.Value {
-		scratch = scratch[:0]
-		return s.convert.value(&scratch, entries.at(id))
-	}}
-}
-
-func (s *scanner) scan(rows *roaring.Bitmap, visit func(*predicate.Block) error) error {
-	next := 0
-	for i := range s.reader.pages {
-		stored, first := &s.reader.pages[i], next
-		if next += stored.count(); rows != nil && !rows.IntersectsWithInterval(uint64(first), uint64(next)) {
-			continue
-		}
-		p, err := s.reader.decode(stored)
-		if err != nil {
-			return fmt.Errorf("column %s: %w", s.reader.leaf, err)
-		}
-		if s.noNulls && p.valueCount() < p.slots {
-			return damaged("column %s has nulls that its statistics deny", s.reader.leaf)
-		}
-		block := s.block(p)
-		block.First = uint32(first)
-		if err := visit(&block); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *scanner) block(p *page) predicate.Block {
-	present, dense := s.reader.leaf.maxDef, p.valueCount() == p.slots
-	switch {
-	case p.indexed && dense:
-		return predicate.Block{IDs: unsafecast.Slice[uint32](p.ids)}
-	case p.indexed && len(p.ids) > 0:
-		s.ids = spread(s.ids, p, present, 0, func(i int) uint32 { return uint32(p.ids[i]) })
-		return predicate.Block{IDs: s.ids}
-	case s.convert.verbatim && dense:
-		return predicate.Block{Ints: unsafecast.Slice[int64](p.plain.data)}
-	case s.convert.integer != nil:
-		s.ints = spread(s.ints, p, present, 0, func(i int) int64 { return s.convert.integer(p.plain.at(i)) })
-		return predicate.Block{Ints: s.ints}
-	case s.convert.float != nil:
-		s.floats = spread(s.floats, p, present, 0, func(i int) float64 { return s.convert.float(p.plain.at(i)) })
-		return predicate.Block{Floats: s.floats}
-	}
-	s.scratch = s.scratch[:0]
-	blank := s.convert.bytes(&s.scratch, make([]byte, s.reader.leaf.width))
-	s.bytes = spread(s.bytes, p, present, blank, func(i int) []byte { return s.convert.bytes(&s.scratch, p.plain.at(i)) })
-	return predicate.Block{Bytes: s.bytes}
-}
-
-// spread gives each slot of a page its value, or blank for a null.
-func spread[T any](buffer []T, p *page, present int32, blank T, value func(i int) T) []T {
-	buffer = resize(buffer, p.slots)
-	next := 0
-	for slot := range buffer {
-		if len(p.def) > 0 && p.def[slot] != present {
-			buffer[slot] = blank
-			continue
-		}
-		buffer[slot] = value(next)
-		next++
-	}
-	return buffer
 }

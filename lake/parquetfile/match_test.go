@@ -51,18 +51,20 @@ func TestMatch(t *testing.T) {
 	rows := people(300)
 	file := open(t, write(t, rows, parquet.MaxRowsPerRowGroup(70), parquet.PageBufferSize(128)))
 	for where, selects := range map[string]func(person) bool{
-		"id IN (0, 70, 299)":                func(p person) bool { return p.ID == 0 || p.ID == 70 || p.ID == 299 },
-		"email >= 'user-0290'":              func(p person) bool { return p.ID >= 290 },
-		"note != 'note-0001.'":              func(p person) bool { return p.Note != nil && p.ID != 1 },
-		"note IS NULL AND score < 30":       func(p person) bool { return p.Note == nil && p.Score < 30 },
-		"NOT (active = true)":               func(p person) bool { return p.Active != nil && !*p.Active },
-		"address IS NULL":                   func(p person) bool { return p.Address == nil },
-		"town IS NULL":                      func(p person) bool { return p.ID%5 < 2 },
-		"town != 'city-0'":                  func(p person) bool { return p.ID%5 > 1 && p.ID%7 != 0 },
-		"dropped IS NOT NULL OR part != 7":  func(person) bool { return false },
-		"dropped IS NULL AND part = 7":      func(person) bool { return true },
-		"zip = 1":                           func(p person) bool { return p.Address != nil },
-		"id > 150 AND note LIKE 'note-02%'": func(p person) bool { return p.ID >= 200 && p.Note != nil },
+		"id IN (0, 70, 299)":                                     func(p person) bool { return p.ID == 0 || p.ID == 70 || p.ID == 299 },
+		"email >= 'user-0290'":                                   func(p person) bool { return p.ID >= 290 },
+		"note != 'note-0001.'":                                   func(p person) bool { return p.Note != nil && p.ID != 1 },
+		"note IS NULL AND score < 30":                            func(p person) bool { return p.Note == nil && p.Score < 30 },
+		"NOT (active = true)":                                    func(p person) bool { return p.Active != nil && !*p.Active },
+		"note IN ('note-0001.', 'note-0074.', 'note-0298.', '')": func(p person) bool { return p.ID == 1 || p.ID == 74 || p.ID == 298 },
+		"town IN ('city-2', 'city-5', 'city')":                   func(p person) bool { return p.ID%5 > 1 && (p.ID%7 == 2 || p.ID%7 == 5) },
+		"address IS NULL":                                        func(p person) bool { return p.Address == nil },
+		"town IS NULL":                                           func(p person) bool { return p.ID%5 < 2 },
+		"town != 'city-0'":                                       func(p person) bool { return p.ID%5 > 1 && p.ID%7 != 0 },
+		"dropped IS NOT NULL OR part != 7":                       func(person) bool { return false },
+		"dropped IS NULL AND part = 7":                           func(person) bool { return true },
+		"zip = 1":                                                func(p person) bool { return p.Address != nil },
+		"id > 150 AND note LIKE 'note-02%'":                      func(p person) bool { return p.ID >= 200 && p.Note != nil },
 	} {
 		want := []uint64{}
 		for i, row := range rows {
@@ -107,7 +109,7 @@ func TestPromotedTypes(t *testing.T) {
 		field("wrong", predicate.String, parquetfile.ByName("int")), stamp("day"), stamp("millis"), stamp("legacy"),
 	}
 	for where, want := range map[string]uint64{
-		"n < 0": 0, "d = 0.5": 0, "cents = -1.5": 0, "cents > 19.98": 1, "wide = -0.5": 0, "wide = 25.6": 1,
+		"n < 0": 0, "n = -5": 0, "n IN (7, 4294967291)": 1, "d = 0.5": 0, "cents = -1.5": 0, "cents > 19.98": 1, "wide = -0.5": 0, "wide = 25.6": 1,
 		"day = '1970-01-02T00:00:00Z'": 1, "millis = '1970-01-01T00:00:01.5Z'": 1,
 		"legacy = '1969-12-31T00:00:00Z'": 0, "legacy = '1970-01-01T00:00:01.5Z'": 1,
 	} {

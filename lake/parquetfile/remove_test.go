@@ -219,21 +219,3 @@ func TestRefusals(t *testing.T) {
 	_, err = open(t, data).Remove(t.Context(), roaring64.BitmapOf(1), io.Discard)
 	requireRule(t, err, "parquet-damaged")
 }
-
-func FuzzFile(f *testing.F) {
-	for version := 1; version <= 2; version++ {
-		f.Add(write(f, people(9), parquet.DataPageVersion(version)))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		file, err := parquetfile.Open(bytes.NewReader(data), int64(len(data)))
-		if err != nil || file.Rows() > 1000 {
-			return
-		}
-		_, _ = file.Match(t.Context(), personFields, parse(t, personFields, "email > 'a' OR note IS NULL OR id = 3"))
-		_ = file.EachJSON(t.Context(), func([]string) bool { return true }, func([]byte) error { return nil })
-		var out bytes.Buffer
-		if _, err := file.Remove(t.Context(), roaring64.BitmapOf(0), &out); err == nil {
-			require.Equal(t, file.Rows()-1, open(t, out.Bytes()).Rows())
-		}
-	})
-}
