@@ -13,12 +13,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
 
 	"github.com/segpurge/segpurge/integration/internal/lakejudge"
 	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/lake/delta"
 	"github.com/segpurge/segpurge/lake/delta/deltatest"
+	"github.com/segpurge/segpurge/lake/drop"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -122,7 +124,7 @@ func TestKernelReadsALargeVector(t *testing.T) {
 	require.False(t, slices.ContainsFunc(ids, func(id int64) bool { return id%10 != 9 }))
 }
 
-func TestRacingWritersOnS3LoseNoDelete(t *testing.T) {
+func TestRaceEraseAndDropOnS3(t *testing.T) {
 	s3 := servers.SharedSeaweedFS(t)
 	for _, name := range []string{"plain", "vectors"} {
 		spec := specs()[name]
@@ -130,7 +132,7 @@ func TestRacingWritersOnS3LoseNoDelete(t *testing.T) {
 		b := deltatest.Create(t, spec)
 		b.Append("a b", 0, 19)
 		b.Append("c", 20, 39)
-		location := s3.Bucket(t) + "/lake/people"
+		location := "s3://" + s3.Bucket(t) + "/lake/people"
 		s3.Upload(t, b.Dir, location)
 		open := func() deltatest.Driver {
 			catalog, err := delta.Open(t.Context(), location, delta.Options{Storage: s3.Options()})
@@ -152,5 +154,16 @@ func TestRacingWritersOnS3LoseNoDelete(t *testing.T) {
 		copied := s3.Download(t, location)
 		require.Empty(t, lakejudge.Grep(t, copied, "user-0000"))
 		require.ElementsMatch(t, want, lakejudge.ReadDelta(t, copied))
+
+		s3.Upload(t, b.Dir, location+"2")
+		dropper := drop.New(driver.Catalog, zap.NewNop())
+		plan, err := dropper.PlanDrop(t.Context(), "people", true)
+		require.NoError(t, err)
+		require.Equal(t, location, plan.Location)
+		require.NoError(t, dropper.RemovePointer(t.Context(), plan))
+		_, err = dropper.PurgeFiles(t.Context(), plan, "r1")
+		require.NoError(t, err)
+		require.Empty(t, deltatest.Files(t, s3.Download(t, location)))
+		require.Equal(t, deltatest.Files(t, b.Dir), deltatest.Files(t, s3.Download(t, location+"2")))
 	}
 }

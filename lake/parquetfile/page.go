@@ -8,6 +8,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// plainDictionary is the older name of both dictionary encodings, which Spark still writes.
+const plainDictionary format.Encoding = 2
+
 // storedPage is a page as it lies in the file.
 type storedPage struct {
 	pageHeader
@@ -35,7 +38,7 @@ func (h *pageHeader) count() int {
 }
 
 func (h *pageHeader) indexed() bool {
-	return h.encoding() == format.RLEDictionary || h.encoding() == format.PlainDictionary
+	return h.encoding() == format.RLEDictionary || h.encoding() == plainDictionary
 }
 
 // page is a decoded data page. It has a slot for each value, null or empty list.
@@ -150,7 +153,7 @@ func (r *chunkReader) split(slots int64) error {
 }
 
 func (r *chunkReader) decodeDictionary() error {
-	if encoding := r.stored.encoding(); (encoding != format.Plain && encoding != format.PlainDictionary) ||
+	if encoding := r.stored.encoding(); (encoding != format.Plain && encoding != plainDictionary) ||
 		r.leaf.Type.V == format.Boolean {
 		return unsupported("a %s dictionary in encoding %s", r.leaf.Type.V, encoding)
 	}
