@@ -84,10 +84,14 @@ func question(plan *api.DryRunReply, request tasks.Request) string {
 	if spec, standing := request.Configs[taskconfig.Schedule]; standing {
 		return asked + ", and from now on all that match at " + spec + "?"
 	}
-	if strings.EqualFold(strings.TrimSpace(request.Configs[taskconfig.Erase]), "true") {
+	if erases(request.Configs) {
 		return asked + ", and erase their older copies?"
 	}
 	return asked + "?"
+}
+
+func erases(configs taskconfig.Configs) bool {
+	return strings.EqualFold(strings.TrimSpace(configs[taskconfig.Erase]), "true")
 }
 
 // allow lets a confirmed count grow by half and ten more, as a live table's does, before the user is asked again.
@@ -172,7 +176,8 @@ func verdict(status *tasks.Status) error {
 		return nil
 	case status.Failure == nil || status.State == tasks.Aborted:
 		return tooLate{fmt.Errorf("the purge was cancelled after %s", report.Count(status.RowsPurged, "row"))}
-	case status.Rule == tasks.RuleMaxRows && status.Counts.Total == 0 && len(status.Tables) == 1:
+	case status.Rule == tasks.RuleMaxRows && status.Counts.Total == 0 && !erases(status.Configs):
+		// Only an erasure changes a table without a subtask.
 		return &api.Error{Code: http.StatusBadRequest, Rule: status.Rule, Message: status.Message}
 	}
 	return tooLate{fmt.Errorf("the purge is incomplete, in phase %s: %w", status.Phase, &api.Error{Rule: status.Rule, Message: status.Message})}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,6 +49,9 @@ func (c *receiptCommand) Run(ctx context.Context, out *console) error {
 func (c *receiptCommand) open(ctx context.Context) (backend, error) {
 	if c.Scheduler != "" {
 		return c.dial()
+	}
+	if c.ways() == 0 {
+		c.ReceiptKey = rand.Text() // Only a check needs the user's key, and printing should not make one.
 	}
 	nowhere := Target{Places: wiring.Places{Storage: c.Storage}, LogLevel: "off"}
 	return nowhere.embed(ctx, &c.Receipts)

@@ -78,9 +78,13 @@ func (s *sheet) receiptTable(part receipt.Table, several, verbose bool) {
 }
 
 func changes(part receipt.Table) string {
-	counts := map[table.Action]int{}
+	// A receipt lists writes, and one segment may have been written twice.
+	counts, seen := map[table.Action]int{}, map[receipt.Segment]bool{}
 	for _, segment := range part.Segments {
-		counts[segment.Action]++
+		if change := (receipt.Segment{Name: segment.Name, Action: segment.Action}); !seen[change] {
+			seen[change] = true
+			counts[segment.Action]++
+		}
 	}
 	var said []string
 	say := func(action table.Action, done string) {

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/cmd/internal/report"
+	"github.com/segpurge/segpurge/table"
+	"github.com/segpurge/segpurge/tasks/receipt"
 )
 
 func TestCaretsStandUnderTheFault(t *testing.T) {
@@ -20,4 +22,9 @@ func TestCaretsStandUnderTheFault(t *testing.T) {
 
 func TestNamesCannotSteerTheTerminal(t *testing.T) {
 	require.Equal(t, "a\ufffd[2Jb c", report.Plain("a\x1b[2Jb\rc"))
+}
+
+func TestASegmentThatWasWrittenTwiceCountsOnce(t *testing.T) {
+	writes := []receipt.Segment{{Name: "a", Action: table.Mark, Rows: 1}, {Name: "b", Action: table.Mark}, {Name: "a", Action: table.Mark, Rows: 2}}
+	require.Contains(t, report.Receipt(&receipt.Receipt{Tables: []receipt.Table{{Kind: table.Pinot, Segments: writes}}}, false), "2 segments marked")
 }
