@@ -19,9 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/integration/cluster/suite"
+	"github.com/segpurge/segpurge/integration/internal/judge"
 	"github.com/segpurge/segpurge/pinot/cluster"
 	"github.com/segpurge/segpurge/pinot/cluster/clustertest"
 )
+
+func TestMain(m *testing.M) { judge.Main(m) }
 
 func target(t *testing.T) suite.Target {
 	controller := os.Getenv("PINOT_CONTROLLER_URL")
@@ -30,6 +33,10 @@ func target(t *testing.T) suite.Target {
 }
 
 func TestSuite(t *testing.T) { suite.Run(t, target(t)) }
+
+func TestEveryCallBrokenInTurnOnTheFake(t *testing.T) {
+	suite.BreakCalls(t, suite.Target{Controller: clustertest.Start(t).ControllerURL, Slack: 100 * time.Millisecond}, 1)
+}
 
 // This one is not parallel, since every table loses the server.
 func TestADisabledServerIsNeverDone(t *testing.T) {
@@ -51,7 +58,7 @@ func TestADisabledServerIsNeverDone(t *testing.T) {
 
 	h.Impatient()
 	result := h.Failed(h.Start(events.Raw, suite.Bob), "s0 on "+server)
-	require.Equal(t, cluster.PhaseConvergence, result.Failure.Phase)
+	require.Equal(t, cluster.PhaseConvergence, result.Phase)
 
 	setState("ENABLE")
 	h.AwaitServing(events)

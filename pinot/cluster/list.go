@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -231,6 +232,30 @@ func (v *survey) vet(ctx context.Context, request table.Request, listing *table.
 		}
 		listing.Notes = append(listing.Notes, notes...)
 	}
-	limit(listing, request.Limit)
+	v.conclude(listing, request.Limit)
 	return nil
+}
+
+// conclude adds the warnings that the units call for, keeps those that come first, and leaves them in order of name.
+func (v *survey) conclude(listing *table.Listing, limit int) {
+	var last []string
+	for _, unit := range listing.Units {
+		if v.s.endsPartition(unit.Name) {
+			last = append(last, unit.Name)
+		}
+	}
+	if last != nil {
+		listing.Warnings = append(listing.Warnings, table.Warning{
+			Code: "PARTITION_NOT_CONSUMING",
+			Text: "No consuming segment follows " + some(last) + ". Pinot's retention does not spare a partition's last segment " +
+				"once it has been replaced. Resume consumption before it expires, or the stream is read again.",
+		})
+	}
+	byName := func(a, b table.Unit) int { return strings.Compare(a.Name, b.Name) }
+	if limit > 0 && len(listing.Units) > limit {
+		rank := map[bool]int{false: 0, true: 1}
+		slices.SortFunc(listing.Units, func(a, b table.Unit) int { return cmp.Or(rank[a.Deferred]-rank[b.Deferred], byName(a, b)) })
+		listing.Units, listing.Truncated = listing.Units[:limit], true
+	}
+	slices.SortFunc(listing.Units, byName)
 }

@@ -101,6 +101,7 @@ func TestFailedQueriesNeverQuoteThePredicate(t *testing.T) {
 	fake.SetHealth(0, clustertest.Down)
 	fake.SetHealth(1, clustertest.Down)
 	_, err = events.List(t.Context(), []table.Request{events.request(bob)})
+	requireWait(t, cluster.PhaseConvergence, err)
 	require.ErrorContains(t, err, "error 305")
 	require.NotContains(t, err.Error(), "SELECT")
 }

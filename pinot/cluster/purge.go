@@ -148,8 +148,9 @@ func (t *Table) upload(ctx context.Context, s *snapshot, outcome table.Outcome, 
 		return table.Outcome{}, fmt.Errorf("segment %s: %w", name, table.ErrStale)
 	case http.StatusConflict:
 		return table.Outcome{}, waitForLock(name)
-	case http.StatusBadRequest, http.StatusRequestEntityTooLarge:
-		return table.Outcome{}, table.Refuse(RuleUploadRejected, "upload %s: %w", name, failure)
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusRequestEntityTooLarge:
+		reply, _ := errors.AsType[*pinotapi.StatusError](failure)
+		return table.Outcome{}, table.Refuse(RuleUploadRejected, "upload %s: %w", name, reply)
 	}
 	if failure == nil {
 		failure = errors.New("the controller acknowledged it, and still holds the old CRC")

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -88,6 +89,20 @@ func TestAnUploadLockIsWaitedOut(t *testing.T) {
 	h.Done(h.Start(name.Raw, bob), 2)
 }
 
+func TestARejectedUploadIsNotTriedAgain(t *testing.T) {
+	_, h := start(t)
+	events := h.CreateEvents("some")
+	recorded := clustertest.Recorded(t, "upload-403-time-range").Response
+	var uploads atomic.Int64
+	h.Proxy.On(clustertest.Upload, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		uploads.Add(1)
+		w.WriteHeader(recorded.Status)
+		_, _ = w.Write(recorded.JSON)
+	})
+	require.Contains(t, h.Failed(h.Start(events.Raw, bob), cluster.RuleUploadRejected).Message, "Invalid segment start/end time")
+	require.EqualValues(t, 1, uploads.Load())
+}
+
 func TestMoreRowsThanTheBrokerSelectedAreNotDeleted(t *testing.T) {
 	fake, h := start(t)
 	name := h.CreateEvents("some")
@@ -141,7 +156,7 @@ func TestAReplicaThatNoQueryReadsIsNamed(t *testing.T) {
 			fake.Set(c.settings)
 			h.Impatient()
 			for range 2 { // The second run finds no match, and has no record of the first.
-				require.Equal(t, c.phase, h.Failed(h.Start(events.Raw, bob), "s0 on "+server).Failure.Phase)
+				require.Equal(t, c.phase, h.Failed(h.Start(events.Raw, bob), "s0 on "+server).Phase)
 				require.Equal(t, []string{"s0"}, h.Segments(events), "an emptied segment is deleted only once it is confirmed")
 				h.Wipe()
 			}

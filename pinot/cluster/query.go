@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
+	"github.com/segpurge/segpurge/table"
 )
 
 const (
@@ -116,10 +117,14 @@ func (q *querier) rows(ctx context.Context, sql string, skipUpsert bool) ([][]an
 		query := pinotapi.Query{SQL: fmt.Sprintf("%s LIMIT %d", sql, q.page), Timeout: q.timeout, SkipUpsert: skipUpsert}
 		rows, err := q.broker.Rows(ctx, query)
 		failure, ok := errors.AsType[*pinotapi.QueryError](err)
-		if !ok || !slices.Contains(failure.Codes, pinotapi.CodeInvalid) || q.page <= smallestPage {
+		switch {
+		case ok && failure.Unavailable():
+			return nil, &table.Wait{Phase: PhaseConvergence, Reason: failure.Error()}
+		case ok && slices.Contains(failure.Codes, pinotapi.CodeInvalid) && q.page > smallestPage:
+			q.page /= 10
+		default:
 			return rows, err
 		}
-		q.page /= 10
 	}
 }
 

@@ -37,7 +37,7 @@ func TestAConsumingSegmentWithMatchesIsNeverUploadedOverNorDone(t *testing.T) {
 	h.Wipe()
 	h.Impatient()
 	result := h.Failed(h.Start("clicks", bob), names[1])
-	require.Equal(t, tasks.PhaseConsuming, result.Failure.Phase)
+	require.Equal(t, tasks.PhaseConsuming, result.Phase)
 	require.EqualValues(t, 2, result.RowsPurged)
 	require.Equal(t, "IN_PROGRESS", h.Metadata(clicks, names[1]).Status)
 
@@ -84,6 +84,15 @@ func TestAPartitionsLastCompletedSegmentStaysEmpty(t *testing.T) {
 	require.NotContains(t, h.Segments(clicks), names[1], "it is no longer the last")
 }
 
+func TestAPausedPartitionIsWarnedOf(t *testing.T) {
+	fake, h := start(t)
+	clicks, names := stream(t, fake, h, "some", "none")
+	direct := open(t, h, clicks)
+	require.Empty(t, direct.list(direct.request(bob)).Warnings)
+	h.Delete(clicks, names[1])
+	require.Contains(t, direct.list(direct.request(bob)).Warnings[0].Text, "No consuming segment follows "+names[0])
+}
+
 func TestALooseQueryIsHeldOnlyByTrueMatchesInAConsumingSegment(t *testing.T) {
 	fake, h := start(t)
 	clicks, names := stream(t, fake, h, "some", "merged")
@@ -126,7 +135,7 @@ func TestTheOfflineHalfWaitsForTheTaskThatFeedsIt(t *testing.T) {
 	h.Create(clustertest.Define(t, "cluster/events").Named("clicks"))
 	fake.SetTask(realtime, "RealtimeToOfflineSegmentsTask", "Task_Move", "IN_PROGRESS")
 	h.Impatient()
-	require.Equal(t, cluster.PhaseTasks, h.Failed(h.Start("clicks_OFFLINE", bob), "Task_Move").Failure.Phase)
+	require.Equal(t, cluster.PhaseTasks, h.Failed(h.Start("clicks_OFFLINE", bob), "Task_Move").Phase)
 }
 
 func TestOnlyTasksThatBeganBeforeTheLastWriteAreAwaited(t *testing.T) {

@@ -18,6 +18,8 @@ type snapshot struct {
 	hidden          map[string]bool
 	ideal, external pinotapi.Assignment
 	segments        map[string]pinotapi.Segment
+	// heads is by partition. Only a snapshot of the whole table has it.
+	heads map[string]head
 }
 
 // snapshot reads in the reverse of the order in which Pinot writes, so that a change in between can only make a segment
@@ -30,6 +32,7 @@ func (t *Table) snapshot(ctx context.Context) (*snapshot, error) {
 	if s.segments, err = t.client.Segments(ctx, t.name); err != nil {
 		return nil, fmt.Errorf("read the segments' metadata: %w", err)
 	}
+	s.findHeads()
 	return s, nil
 }
 
@@ -87,17 +90,32 @@ func (s *snapshot) keepReason(name string) string {
 	if s.lineage.Names(name) {
 		return "a lineage entry names it"
 	}
-	position, streamed := pinot.ParseStreamName(name)
-	if !streamed {
-		return ""
+	if position, streamed := pinot.ParseStreamName(name); streamed && position.Sequence >= s.heads[position.Partition].completed {
+		return "it is the last completed segment of its partition, without which the stream could be read again"
 	}
-	for other := range s.ideal {
-		later, ok := pinot.ParseStreamName(other)
-		if ok && later.Partition == position.Partition && later.Sequence > position.Sequence && s.segments[other].Committed() {
-			return ""
+	return ""
+}
+
+// head is the greatest sequence numbers in one partition of a stream.
+type head struct{ completed, any int }
+
+func (s *snapshot) findHeads() {
+	s.heads = map[string]head{}
+	for name := range s.ideal {
+		if position, streamed := pinot.ParseStreamName(name); streamed {
+			h := s.heads[position.Partition]
+			if h.any = max(h.any, position.Sequence); s.segments[name].Committed() {
+				h.completed = max(h.completed, position.Sequence)
+			}
+			s.heads[position.Partition] = h
 		}
 	}
-	return "it is the last completed segment of its partition, without which the stream could be read again"
+}
+
+// endsPartition reports whether no segment, not even a consuming one, follows this one in its stream.
+func (s *snapshot) endsPartition(name string) bool {
+	position, streamed := pinot.ParseStreamName(name)
+	return streamed && position.Sequence >= s.heads[position.Partition].any
 }
 
 func (s *snapshot) actionOnEmptied(name string) table.Action {

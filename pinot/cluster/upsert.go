@@ -1,13 +1,11 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -196,7 +194,7 @@ func (f *finder) adopt(ctx context.Context, a *answer, plan pinot.UpsertPlan, li
 		}
 		listing.Skipped = append(listing.Skipped, table.Skip{Name: name, Reason: table.Unavailable, Blocks: true})
 	}
-	limit(listing, a.request.Limit)
+	f.conclude(listing, a.request.Limit)
 	return f.settleDispute(ctx, disputed)
 }
 
@@ -205,15 +203,4 @@ func recheck(name string, metadata pinotapi.Segment) table.Unit {
 	unit := table.Unit{Name: name, Version: metadata.CRC, Action: table.Mark, Bytes: max(metadata.Bytes, 0)}
 	unit.Detail, _ = upsert.Marks{Docs: roaring.New(), Visible: roaring.New()}.MarshalBinary() // A buffer takes any write.
 	return unit
-}
-
-// limit keeps the units that come first, and leaves them in order of name.
-func limit(listing *table.Listing, most int) {
-	byName := func(a, b table.Unit) int { return strings.Compare(a.Name, b.Name) }
-	if most > 0 && len(listing.Units) > most {
-		rank := map[bool]int{false: 0, true: 1}
-		slices.SortFunc(listing.Units, func(a, b table.Unit) int { return cmp.Or(rank[a.Deferred]-rank[b.Deferred], byName(a, b)) })
-		listing.Units, listing.Truncated = listing.Units[:most], true
-	}
-	slices.SortFunc(listing.Units, byName)
 }

@@ -107,7 +107,7 @@ func uploadKeepsTheRows(t *testing.T, h *Harness) {
 		next.ServeHTTP(w, r)
 	})
 	result := h.Failed(h.Start(events.Raw, Bob), cluster.RuleBrokerDisagrees)
-	require.Contains(t, result.Failure.Message, "s0")
+	require.Contains(t, result.Message, "s0")
 }
 
 // crcsDisagree makes the controller serve a file that has no match, under another CRC than the segment's.
@@ -151,7 +151,7 @@ func laggingReplica(t *testing.T, h *Harness) {
 	})
 	h.Impatient()
 	result := h.Failed(h.Start(events.Raw, Bob), "still serve an old file: s0 on Server_")
-	assert.Equal(t, cluster.PhaseReplicas, result.Failure.Phase)
+	assert.Equal(t, cluster.PhaseReplicas, result.Phase)
 
 	// A new run knows nothing of the first, and the replica that a broker reads may be the good one.
 	h.Wipe()

@@ -152,7 +152,7 @@ func (h *Harness) Failed(task, text string) Result {
 	h.t.Helper()
 	result := h.Await(task)
 	require.Equal(h.t, tasks.Failed, result.State)
-	require.Contains(h.t, result.Failure.Message+" "+result.Failure.Rule, text)
+	require.Contains(h.t, result.Message+" "+result.Rule, text)
 	return result
 }
 

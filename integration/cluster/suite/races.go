@@ -62,5 +62,5 @@ func refreshSlipsInBeforeDelete(t *testing.T, h *Harness) {
 		h.Push(events, clustertest.Relabel(t, clustertest.Events(t, "none"), "s0", ""))
 	}))
 	result := h.Failed(h.Start(events.Raw, Bob), cluster.RuleRefreshDeleted)
-	require.Contains(t, result.Failure.Message, "Deleted_Segments/"+events.Raw+"/s0")
+	require.Contains(t, result.Message, "Deleted_Segments/"+events.Raw+"/s0")
 }

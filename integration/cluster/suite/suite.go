@@ -141,8 +141,7 @@ func pushedByURI(t *testing.T, h *Harness) {
 	result := h.Done(h.Start(events.Raw, Bob), 2)
 	h.Purged(events, 4)
 	require.Equal(t, []string{origin.URL}, result.Remaining("file at an old download URL"))
-	refused, _ := origin.Seen()
-	require.Zero(t, refused, "a host outside the cluster was called")
+	require.Zero(t, origin.Refused(), "a host outside the cluster was called")
 
 	h.Wipe()
 	for where, rows := range map[string]int64{Bob: 0, "name = 'ann'": 1} {

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/fixture" //nolint:depguard // Only tests import this package.
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
 )
 
@@ -244,6 +244,10 @@ func (a *Admin) AwaitServing(t pinotapi.Table) {
 		var rows int64
 		served, hidden := map[string]map[string]string{}, lineage.Hidden()
 		for name, replicas := range ideal {
+			if external.Has(name, "ERROR") {
+				a.t.Errorf("a server failed to load %s", name)
+				return
+			}
 			require.Equal(c, replicas, external[name])
 			for server := range replicas {
 				if served[server] == nil {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/fixture" //nolint:depguard // Only tests import this package.
 )
 
 // Archive is a segment as a tar.gz.

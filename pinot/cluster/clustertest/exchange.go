@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/fixture" //nolint:depguard // Only tests import this package.
 )
 
 // Exchange is a call to a real Pinot 1.5.1 cluster and its reply.

@@ -102,11 +102,10 @@ func LoseReply(_ http.ResponseWriter, r *http.Request, next http.Handler) {
 type Origin struct {
 	URL string
 
-	mu          sync.Mutex
-	archive     Archive
-	downloads   int
-	refused     int
-	credentials bool
+	mu        sync.Mutex
+	archive   Archive
+	downloads int
+	refused   int
 }
 
 // NewOrigin serves nothing until Serve is called.
@@ -115,7 +114,6 @@ func NewOrigin(t testing.TB) *Origin {
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin.mu.Lock()
 		defer origin.mu.Unlock()
-		origin.credentials = origin.credentials || r.Header.Get("Authorization") != ""
 		if origin.downloads == 0 {
 			origin.refused++
 			http.NotFound(w, r)
@@ -136,9 +134,9 @@ func (o *Origin) Serve(archive Archive, downloads int) {
 	o.archive, o.downloads = archive, downloads
 }
 
-// Seen reports how many downloads were refused, and whether any call carried credentials.
-func (o *Origin) Seen() (refused int, credentials bool) {
+// Refused counts the calls beyond those that were allowed.
+func (o *Origin) Refused() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.refused, o.credentials
+	return o.refused
 }

@@ -165,12 +165,12 @@ func project(columns string, hits []hit) [][]any {
 	}
 	for i, h := range hits {
 		first := i == 0 || hits[i-1].file != h.file
-		switch {
-		case columns == `DISTINCT "$segmentName"`:
+		switch columns {
+		case `DISTINCT "$segmentName"`:
 			if first {
 				rows = append(rows, []any{h.file.name})
 			}
-		case columns == `"$segmentName", COUNT(*)`:
+		case `"$segmentName", COUNT(*)`:
 			if first {
 				rows = append(rows, []any{h.file.name, 0})
 			}

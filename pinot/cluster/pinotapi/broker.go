@@ -166,6 +166,11 @@ func (e *QueryError) Error() string {
 	return "the broker did not answer in full: " + strings.Join(causes, ", ")
 }
 
+// Unavailable reports whether the only causes are servers and segments that are down, or not up yet.
+func (e *QueryError) Unavailable() bool {
+	return !slices.ContainsFunc(e.Codes, func(code int) bool { return !slices.Contains([]int{210, 230, 235, 305, 410, 425, 427}, code) })
+}
+
 func queryFailure(codes []int) error {
 	slices.Sort(codes)
 	failure := &QueryError{Codes: slices.Compact(codes)}
