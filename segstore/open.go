@@ -29,6 +29,8 @@ type Options struct {
 	// AbandonedAfter is how long any other multipart upload must be idle before Sweep aborts it. The default is
 	// DefaultAbandonedAfter.
 	AbandonedAfter time.Duration
+	// Wrap, if set, is put around every store that is opened, folders too, so as to watch or break its calls.
+	Wrap func(Store) Store
 }
 
 // The defaults of Options.
@@ -44,10 +46,17 @@ func Open(ctx context.Context, location string, options Options) (Store, error) 
 	if err != nil {
 		return nil, err
 	}
-	if bucket == "" {
-		return &folder{root: name}, nil
+	return open(ctx, bucket, name, options)
+}
+
+func open(ctx context.Context, bucket, name string, options Options) (store Store, err error) {
+	if store = (&folder{root: name}); bucket != "" {
+		store, err = openBucket(ctx, bucket, name, options)
 	}
-	return openBucket(ctx, bucket, name, options)
+	if err == nil && options.Wrap != nil {
+		store = options.Wrap(store)
+	}
+	return store, err
 }
 
 // OpenParent takes the location of one object, and returns the store that directly holds it and its key there. A local
@@ -61,13 +70,14 @@ func OpenParent(ctx context.Context, location string, options Options) (Store, s
 		if target, err := filepath.EvalSymlinks(name); err == nil {
 			name = target
 		}
-		return &folder{root: filepath.Dir(name)}, filepath.Base(name), nil
+		store, err := open(ctx, "", filepath.Dir(name), options)
+		return store, filepath.Base(name), err
 	}
 	prefix, key := path.Split(name)
 	if err := checkKey(key); err != nil {
 		return nil, "", err
 	}
-	store, err := openBucket(ctx, bucket, strings.TrimSuffix(prefix, "/"), options)
+	store, err := open(ctx, bucket, strings.TrimSuffix(prefix, "/"), options)
 	return store, key, err
 }
 
