@@ -44,8 +44,9 @@ func (d *driver) settle(ctx context.Context, b *batch) error {
 		return err
 	}
 	var tries patience
-	for {
+	for unknown := false; ; {
 		err := d.trySettle(ctx, p)
+		unknown = unknown || errors.Is(err, table.ErrCommitUnknown)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -53,6 +54,9 @@ func (d *driver) settle(ctx context.Context, b *batch) error {
 			return d.closeBatch(ctx, p, settlement{conflict: err != nil})
 		}
 		if failure := tries.after(err, PhaseCommit, d.policy); failure != nil {
+			if unknown { // No later error says that the commit did not land.
+				failure.Rule = RuleCommitUnknown
+			}
 			return d.closeBatch(ctx, p, settlement{failure: failure})
 		}
 		cancelled, postErr := d.postSettling(ctx, p, tries.Waiting)
@@ -137,7 +141,7 @@ func (d *driver) closeBatch(ctx context.Context, p *progress, end settlement) er
 		case j.staged() && end.conflict:
 			j.result = &event{Kind: stale, At: time.Now(), Message: "another writer committed first"}
 		case j.staged() && end.failure != nil:
-			j.result = &event{Kind: failed, At: time.Now(), Message: end.failure.Message}
+			j.unsettled, j.result = j.result, &event{Kind: failed, At: time.Now(), Message: end.failure.Message}
 		}
 	}
 	entries := p.entries()

@@ -39,6 +39,8 @@ type delivery struct {
 type feeder struct {
 	*driver
 	*progress
+	// queue is the batch's own: a client registers the queue's name only once, and a wipe of Redis removes that.
+	queue *asynq.Client
 	// live are the batch's tasks that are not cancelled.
 	live    map[string]*record
 	stopped bool
@@ -54,7 +56,10 @@ func (d *driver) runBatch(ctx context.Context, b *batch) error {
 		if err != nil {
 			return err
 		}
-		f := &feeder{driver: d, progress: p, silentSince: map[string]time.Time{}, audited: time.Now()}
+		f := &feeder{
+			driver: d, progress: p, queue: asynq.NewClientFromRedisClient(d.store.client),
+			silentSince: map[string]time.Time{}, audited: time.Now(),
+		}
 		if err := f.feed(ctx); err != nil {
 			return err
 		}

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-
-	"github.com/segpurge/segpurge/table"
 )
 
 // driver takes all the tasks on one table through their batches. It holds the table's lease, and keeps nothing that
@@ -20,7 +18,7 @@ type driver struct {
 	wake      <-chan struct{}
 	histories map[string]*history
 	// finished are the tasks whose Finish has succeeded, with no match listed since.
-	finished map[string]table.Verification
+	finished map[string]finish
 	// sealedUnits are those that the table has been asked to close.
 	sealedUnits map[string]bool
 }
@@ -30,7 +28,7 @@ func (s *Scheduler) drive(ctx context.Context, tableName string) error {
 	defer stop()
 	d := &driver{
 		Scheduler: s, table: tableName, log: s.log.With(zap.String("table", tableName)), wake: wake,
-		histories: map[string]*history{}, finished: map[string]table.Verification{}, sealedUnits: map[string]bool{},
+		histories: map[string]*history{}, finished: map[string]finish{}, sealedUnits: map[string]bool{},
 	}
 	for {
 		more, err := d.step(ctx)

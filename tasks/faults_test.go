@@ -88,14 +88,8 @@ func TestAWriteThatLandsAfterItsBatchClosedIsCounted(t *testing.T) {
 		if job.Unit != "spans_0.tar.gz" {
 			return actual.Purge(ctx, job)
 		}
-		announceOnly := job
-		announceOnly.BeforeWrite = func(ctx context.Context, outcome table.Outcome) error {
-			return errors.Join(job.BeforeWrite(ctx, outcome), table.ErrStale)
-		}
-		unannounced := job
-		unannounced.BeforeWrite = func(context.Context, table.Outcome) error { return nil }
-		late = func() (table.Outcome, error) { return actual.Purge(t.Context(), unannounced) }
-		return actual.Purge(ctx, announceOnly)
+		late = func() (table.Outcome, error) { return actual.Purge(t.Context(), unannounced(job)) }
+		return actual.Purge(ctx, announcedOnly(job))
 	}
 	f.tables.list = func(ctx context.Context, actual table.Table, requests []table.Request) ([]table.Listing, error) {
 		if f.tables.lists.Load() == 2 {

@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -273,3 +274,17 @@ func around(job table.Job, before, after func()) table.Job {
 }
 
 func nothing() {}
+
+// announcedOnly fails a job between its announcement and its write, which unannounced can then make late.
+func announcedOnly(job table.Job) table.Job {
+	announce := job.BeforeWrite
+	job.BeforeWrite = func(ctx context.Context, outcome table.Outcome) error {
+		return errors.Join(announce(ctx, outcome), errStaged)
+	}
+	return job
+}
+
+func unannounced(job table.Job) table.Job {
+	job.BeforeWrite = func(context.Context, table.Outcome) error { return nil }
+	return job
+}

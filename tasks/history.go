@@ -59,10 +59,19 @@ func (h *history) filter(keep func(*entry) bool) []*entry {
 // unconfirmed gives the announced writes that may still have landed, at most one for each version of a unit.
 func (h *history) unconfirmed() []*entry {
 	return h.filter(func(e *entry) bool {
-		return e.Outcome != nil && e.State != SubtaskCompleted && !slices.ContainsFunc(h.byUnit[e.Unit], func(other *entry) bool {
+		return e.Outcome != nil && !e.Outcome.Staged && e.State != SubtaskCompleted && !slices.ContainsFunc(h.byUnit[e.Unit], func(other *entry) bool {
 			return other.Version == e.Version && other.Outcome != nil && (other.wrote() || other.Number > e.Number)
 		})
 	})
+}
+
+// unsettled gives the staged outcomes whose commit may have landed unseen, by batch.
+func (h *history) unsettled() map[string][]*entry {
+	batches := map[string][]*entry{}
+	for _, e := range h.filter(func(e *entry) bool { return e.Unsettled != "" && e.Outcome != nil }) {
+		batches[e.Unsettled] = append(batches[e.Unsettled], e)
+	}
+	return batches
 }
 
 // triage is a listing's units, sorted by what can be done about them.

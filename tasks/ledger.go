@@ -32,6 +32,8 @@ type entry struct {
 	// Outcome is what a completed subtask did. On any other it is a write that was announced and not seen to land,
 	// which a paused minion may still make. Its Detail is in the secret.
 	Outcome *table.Outcome `json:"outcome,omitempty"`
+	// Unsettled is the batch of a staged outcome whose commit was given up, and may have landed all the same.
+	Unsettled string `json:"unsettled,omitempty"`
 }
 
 // wrote reports whether the subtask is known to have changed the table.

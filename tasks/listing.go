@@ -53,7 +53,7 @@ func (d *driver) planBatch(ctx context.Context, due []*record) error {
 }
 
 // listWithNewcomers also lists for the tasks that came during the listing, so that a burst shares one rewrite.
-func (d *driver) listWithNewcomers(ctx context.Context, target table.Reader, description table.Description, due []*record) ([]*listed, error) {
+func (d *driver) listWithNewcomers(ctx context.Context, target table.Table, description table.Description, due []*record) ([]*listed, error) {
 	const rounds = 3
 	var all []*listed
 	for round := 0; round < rounds && len(due) > 0; round++ {
@@ -73,10 +73,10 @@ func (d *driver) listWithNewcomers(ctx context.Context, target table.Reader, des
 	return all, nil
 }
 
-func (d *driver) list(ctx context.Context, target table.Reader, description table.Description, records []*record) ([]*listed, error) {
+func (d *driver) list(ctx context.Context, target table.Table, description table.Description, records []*record) ([]*listed, error) {
 	var all, valid []*listed
 	for _, r := range records {
-		l, err := d.prepare(ctx, r)
+		l, err := d.prepare(ctx, target, r)
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func listTogether(ctx context.Context, target table.Reader, group []*listed) err
 	return err
 }
 
-func (d *driver) prepare(ctx context.Context, r *record) (*listed, error) {
+func (d *driver) prepare(ctx context.Context, target table.Table, r *record) (*listed, error) {
 	if r.Started.IsZero() {
 		err := d.updateLeg(ctx, r, func(current *record, _ *leg, _ change) {
 			if current.Started.IsZero() {
@@ -127,8 +127,11 @@ func (d *driver) prepare(ctx context.Context, r *record) (*listed, error) {
 		return nil, err
 	}
 	l := &listed{record: r, history: h}
-	l.request, l.err = d.predicates.request(ctx, r, d.table)
-	l.request.Clean = h.clean()
+	if l.request, l.err = d.predicates.request(ctx, r, d.table); l.err == nil {
+		// Once the next batch has rewritten a unit, the table can no longer tell whether an earlier write landed.
+		l.err = d.countLateWrites(ctx, target, l)
+	}
+	l.request.Clean = l.history.clean()
 	// A bound on rows must be held against all the matches before the first of them goes.
 	if r.Settings.MaxRows == 0 || r.leg(d.table).Left != nil {
 		l.request.Limit = r.Settings.MaxSegments

@@ -36,6 +36,8 @@ type jobProgress struct {
 	// result ends the job. Surplus are the outcomes of other deliveries that also ran to the end.
 	result  *event
 	surplus []*event
+	// unsettled is a staged result whose commit was given up, and may have landed all the same.
+	unsettled *event
 }
 
 func (s *store) progress(ctx context.Context, b *batch, policy Policy) (*progress, error) {
@@ -78,6 +80,10 @@ func (j *jobProgress) fold(e *event, policy Policy) {
 		}
 		j.out, j.result = false, e
 	default:
+		if e.Kind == stale || e.Kind == withdrawn {
+			// It wrote nothing, so a like change by another writer must not be taken for its own.
+			j.announced = slices.DeleteFunc(j.announced, func(a *event) bool { return a.Delivery == e.Delivery && a.Minion == e.Minion })
+		}
 		if j.out && e.Delivery == j.delivery && j.result == nil {
 			j.foldAnswer(e, policy)
 		}
@@ -140,6 +146,9 @@ func (p *progress) entry(j *jobProgress, s share) *entry {
 	}
 	if len(j.announced) > 0 && !j.purged() {
 		e.Outcome = shareOf(j.announced[len(j.announced)-1], s.Task)
+	}
+	if j.unsettled != nil {
+		e.Outcome, e.Unsettled = shareOf(j.unsettled, s.Task), p.ID
 	}
 	switch {
 	case j.result != nil:

@@ -56,7 +56,6 @@ type Scheduler struct {
 	log        *zap.Logger
 	store      *store
 	predicates *predicates
-	queue      *asynq.Client
 	inspector  *asynq.Inspector
 	signals    signals
 	metrics    *metrics
@@ -71,7 +70,7 @@ func NewScheduler(config SchedulerConfig) *Scheduler {
 	return &Scheduler{
 		config: config, catalog: config.Catalog, policy: config.Policy.withDefaults(), log: cmp.Or(config.Log, zap.NewNop()),
 		store: s, predicates: &predicates{store: s}, metrics: newMetrics(s), onQueued: func() {}, duties: duties{underWay: map[string]bool{}},
-		queue: asynq.NewClientFromRedisClient(s.client), inspector: asynq.NewInspectorFromRedisClient(s.client),
+		inspector: asynq.NewInspectorFromRedisClient(s.client),
 	}
 }
 

@@ -11,17 +11,25 @@ import (
 
 func verificationField(table string) string { return "verification:" + table }
 
+// finish is what a table's Finish said. It holds only for one revision of the leg: a batch or a resume ends it.
+type finish struct {
+	table.Verification
+	revision int
+}
+
 // verify handles an empty listing. The first has the table finish and check its work; only a second one, made after
 // that, ends the leg.
 func (d *driver) verify(ctx context.Context, target table.Table, l *listed) error {
-	if verification, ok := d.finished[l.record.ID]; ok {
+	if last, ok := d.finished[l.record.ID]; ok && last.revision == l.record.leg(d.table).Revision {
 		return d.updateLeg(ctx, l.record, func(_ *record, current *leg, _ change) {
 			current.Done = true
-			current.fail(shortfall(verification))
+			current.fail(shortfall(last.Verification))
 		})
 	}
-	if err := d.countLateWrites(ctx, target, l); err != nil {
-		return d.setBack(ctx, l.record, PhaseVerification, err)
+	for _, count := range []func(context.Context, table.Table, *listed) error{d.countLateWrites, d.countLateCommits} {
+		if err := count(ctx, target, l); err != nil {
+			return d.setBack(ctx, l.record, PhaseVerification, err)
+		}
 	}
 	outcomes, err := d.store.detailed(ctx, l.record.ID, l.history.filter((*entry).wrote))
 	if err != nil {
@@ -36,7 +44,7 @@ func (d *driver) verify(ctx context.Context, target table.Table, l *listed) erro
 	if finishErr != nil {
 		return d.setBack(ctx, l.record, PhaseVerification, finishErr)
 	}
-	d.finished[l.record.ID] = verification
+	d.finished[l.record.ID] = finish{verification, l.record.leg(d.table).Revision}
 	return nil
 }
 
@@ -59,36 +67,4 @@ func shortfall(verification table.Verification) *Failure {
 	}
 	names := mapped(held, func(c table.Copy) string { return fmt.Sprintf("%s %s", c.Kind, c.Location) })
 	return &Failure{PhaseVerification, RuleCopiesRemain, "no query finds the rows, but copies remain: " + abridged(names, ", ")}
-}
-
-// countLateWrites credits the writes that landed after their batch had closed, and refreshes l.
-func (d *driver) countLateWrites(ctx context.Context, target table.Table, l *listed) error {
-	candidates := l.history.unconfirmed()
-	announcements, err := d.store.detailed(ctx, l.record.ID, candidates)
-	if err != nil {
-		return err
-	}
-	for i, e := range candidates {
-		outcome, landed, err := target.Landed(ctx, announcements[i])
-		if err != nil {
-			return fmt.Errorf("check the write to %s: %w", e.Unit, err)
-		}
-		if !landed {
-			continue
-		}
-		credited := *e
-		credited.State, credited.Info, credited.Stale = SubtaskCompleted, "", false
-		credited.Outcome, credited.Rows = &outcome, e.Outcome.Rows[0]
-		var updated *record
-		err = d.updateLeg(ctx, l.record, func(r *record, _ *leg, c change) {
-			updated = r
-			amend(ctx, c, r, e, &credited)
-		})
-		if err != nil {
-			return err
-		}
-		l.record = updated
-	}
-	l.history, err = d.history(ctx, l.record)
-	return err
 }
