@@ -58,6 +58,9 @@ func (s *Scheduler) Resume(ctx context.Context, name string, maxRows int64) (*St
 			return fmt.Errorf("only a failed task that was not cancelled can be resumed, within %s; send the request again under a new name: %w",
 				resumeWindow, ErrWrongState)
 		}
+		if err := notDropping(ctx, c.read, r.tables()...); err != nil {
+			return err
+		}
 		r.Ended, r.Finished, r.Filing = "", time.Time{}, patience{}
 		if maxRows > 0 {
 			r.Settings.MaxRows = maxRows
@@ -92,7 +95,7 @@ func (s *Scheduler) control(ctx context.Context, name, logged string, apply func
 	err = s.store.updateTask(ctx, found.ID, func(r *record, c change) error {
 		defer wakeFor(ctx, c.write, r)
 		return apply(r, c)
-	})
+	}, droppingKey)
 	if err == nil {
 		s.log.Info(logged, zap.String("task", found.Name))
 	}

@@ -35,6 +35,8 @@ type MinionConfig struct {
 	PollInterval time.Duration
 	// URL is where schedulers reach this minion's own routes.
 	URL string
+	// Lakes lets the minion reach registered tables, and cache their deletion vectors.
+	Lakes table.Lakes
 }
 
 // Minion takes subtasks from the queue and purges their units.
@@ -43,6 +45,7 @@ type Minion struct {
 	info         MinionInfo
 	log          *zap.Logger
 	store        *store
+	registry     *registry
 	predicates   *predicates
 	memory, disk budget
 }
@@ -53,8 +56,10 @@ func NewMinion(config MinionConfig) *Minion {
 	host, _ := os.Hostname() // The name only helps a reader; the suffix is what makes the id unique.
 	info := MinionInfo{ID: "Minion_" + host + "_" + uuid.NewString()[:8], Workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)), URL: config.URL}
 	s := &store{config.Redis.client}
+	var lakes *registry
+	config.Catalog, lakes = withRegistry(config.Catalog, config.Lakes, s)
 	return &Minion{
-		config: config, info: info, store: s, predicates: &predicates{store: s},
+		config: config, registry: lakes, info: info, store: s, predicates: &predicates{store: s},
 		log:    cmp.Or(config.Log, zap.NewNop()).With(zap.String("minion", info.ID)),
 		memory: newBudget(config.MemoryBudget), disk: newBudget(config.DiskBudget),
 	}
@@ -85,6 +90,7 @@ func (m *Minion) serve(ctx context.Context) error {
 	}
 	var beating sync.WaitGroup
 	beating.Go(func() { m.keepBeating(working) })
+	beating.Go(func() { m.keepCaches(working) })
 	m.log.Info("minion started", zap.Int("workers", m.info.Workers))
 
 	<-ctx.Done()

@@ -51,6 +51,9 @@ func (s *Scheduler) Count(ctx context.Context, request Request) (int64, error) {
 	}
 	var rows int64
 	for _, t := range v.targets {
+		if err := s.pin(ctx, &t); err != nil {
+			return 0, err
+		}
 		listing, err := t.list(ctx)
 		if err != nil {
 			return 0, err
@@ -97,6 +100,9 @@ type planner struct {
 
 func (p *planner) addTable(ctx context.Context, t target) error {
 	t.request.Timeline = p.verbose
+	if err := p.pin(ctx, &t); err != nil {
+		return err
+	}
 	listing, err := t.list(ctx)
 	if err != nil {
 		return err

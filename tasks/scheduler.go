@@ -46,12 +46,17 @@ type SchedulerConfig struct {
 	Hold time.Duration
 	// QueueRetention is how long the queue's dashboard shows a finished subtask.
 	QueueRetention time.Duration
+	// Lakes lets lake tables be dropped and registered.
+	Lakes table.Lakes
+	// PurgeTimeout bounds each run of a drop's deletion; 0 means no bound.
+	PurgeTimeout time.Duration
 }
 
 // Scheduler is the service behind the REST API and the command line. It is safe for concurrent use.
 type Scheduler struct {
 	config     SchedulerConfig
 	catalog    table.Catalog
+	registry   *registry
 	policy     Policy
 	log        *zap.Logger
 	store      *store
@@ -67,11 +72,16 @@ type Scheduler struct {
 // NewScheduler makes a scheduler. It answers calls at once, but moves no task on until Run.
 func NewScheduler(config SchedulerConfig) *Scheduler {
 	s := &store{config.Redis.client}
-	return &Scheduler{
-		config: config, catalog: config.Catalog, policy: config.Policy.withDefaults(), log: cmp.Or(config.Log, zap.NewNop()),
+	catalog, registry := withRegistry(config.Catalog, config.Lakes, s)
+	scheduler := &Scheduler{
+		config: config, catalog: catalog, registry: registry, policy: config.Policy.withDefaults(), log: cmp.Or(config.Log, zap.NewNop()),
 		store: s, predicates: &predicates{store: s}, metrics: newMetrics(s), onQueued: func() {}, duties: duties{underWay: map[string]bool{}},
 		inspector: asynq.NewInspectorFromRedisClient(s.client),
 	}
+	if registry != nil {
+		registry.finished = scheduler.afterPurge
+	}
+	return scheduler
 }
 
 // Run moves tasks on until the context ends. Whatever it leaves half done, the next scheduler takes up.
@@ -80,13 +90,14 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	if _, err := subscription.Receive(ctx); err != nil && ctx.Err() == nil {
 		return errors.Join(fmt.Errorf("subscribe to Redis: %w", err), subscription.Close())
 	}
+	defer s.registry.closeAllBut(nil)
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { s.signals.relay(ctx, subscription) })
 	wake, stop := s.signals.listen(dispatchTopic)
 	defer stop()
 	for ctx.Err() == nil {
-		if err := s.dispatch(ctx, &running); err != nil && ctx.Err() == nil {
+		if err := errors.Join(s.dispatch(ctx, &running), s.dispatchLakes(ctx, &running)); err != nil && ctx.Err() == nil {
 			s.log.Error("cannot read the tasks", zap.Error(err))
 		}
 		s.predicates.forgetUnused()

@@ -75,8 +75,8 @@ func (s *store) update(ctx context.Context, ids, watched []string, apply func(ch
 }
 
 // updateTask is update for one record, which must exist.
-func (s *store) updateTask(ctx context.Context, id string, apply func(*record, change) error) error {
-	return s.update(ctx, []string{id}, nil, func(c change) error {
+func (s *store) updateTask(ctx context.Context, id string, apply func(*record, change) error, watched ...string) error {
+	return s.update(ctx, []string{id}, watched, func(c change) error {
 		if len(c.records) == 0 {
 			return ErrNoSuchTask
 		}
@@ -113,13 +113,16 @@ func saveRecord(ctx context.Context, pipe redis.Pipeliner, r *record) {
 
 // create stores a new task with its secret, unless the name is taken.
 func (s *store) create(ctx context.Context, r *record, secret map[string]any) error {
-	return s.update(ctx, nil, []string{nameKey(r.Name)}, func(c change) error {
+	return s.update(ctx, nil, []string{nameKey(r.Name), droppingKey}, func(c change) error {
 		taken, err := c.read.Exists(ctx, nameKey(r.Name)).Result()
 		if err != nil {
 			return err
 		}
 		if taken > 0 {
 			return fmt.Errorf("%s: %w", r.Name, ErrNameInUse)
+		}
+		if err := notDropping(ctx, c.read, r.tables()...); err != nil {
+			return err
 		}
 		c.write.Set(ctx, nameKey(r.Name), r.ID, 0)
 		c.write.HSet(ctx, secretKey(r.ID), secret)
