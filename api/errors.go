@@ -57,6 +57,10 @@ var knownErrors = []struct {
 	{tasks.ErrNameInUse, http.StatusConflict, RuleNameInUse},
 	{tasks.ErrWrongState, http.StatusConflict, RuleWrongState},
 	{tasks.ErrNothingToDo, http.StatusBadRequest, RuleNothingToDo},
+	{tasks.ErrTableBusy, http.StatusConflict, "table-busy"},
+	{tasks.ErrTableChanged, http.StatusConflict, tasks.RuleTableChanged},
+	{tasks.ErrNotRegistered, http.StatusNotFound, "not-registered"},
+	{table.ErrNoVectorIndex, http.StatusPreconditionFailed, "no-vector-index"},
 	{receipt.ErrOtherKey, http.StatusConflict, "other-receipt-key"},
 }
 

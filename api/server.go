@@ -74,6 +74,8 @@ func newServer(config Config) *Server {
 	s.tableRoutes()
 	s.purgeRoutes()
 	s.receiptRoutes()
+	s.dropRoutes()
+	s.lakeRoutes()
 	loosenFailures(s.api.OpenAPI())
 	return s
 }
@@ -95,8 +97,9 @@ func (s *Server) Close() error {
 }
 
 // MinionServer gives a minion's own small server.
-func MinionServer(redis *tasks.Redis, log *zap.Logger) *http.Server {
+func MinionServer(redis *tasks.Redis, log *zap.Logger, readiness http.Handler) *http.Server {
 	mux := http.NewServeMux()
+	mux.Handle(ReadinessRoute, readiness)
 	mux.Handle("GET "+healthPath, health(redis.Ping))
 	server := newHTTPServer(mux, log)
 	server.ReadTimeout, server.WriteTimeout = headerTimeout, headerTimeout

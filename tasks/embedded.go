@@ -67,10 +67,15 @@ func (e *Embedded) expireKeys(ctx context.Context) error {
 	return nil
 }
 
+// Halt stops the scheduler and the minion, and waits for them. What they recorded can still be read.
+func (e *Embedded) Halt() error {
+	e.stop()
+	return e.running.Wait()
+}
+
 // Close stops the services. Their state is lost, but for the receipts that were kept.
 func (e *Embedded) Close() error {
-	e.stop()
-	err := errors.Join(e.running.Wait(), e.Redis.Close())
+	err := errors.Join(e.Halt(), e.Redis.Close())
 	e.server.Close()
 	return err
 }

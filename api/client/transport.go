@@ -61,7 +61,7 @@ func (c *Client) send(ctx context.Context, asked request) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the scheduler's reply: %w", err)
 	}
-	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusConflict && asked.conflictIsReply {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusNoContent || response.StatusCode == http.StatusConflict && asked.conflictIsReply {
 		return data, nil
 	}
 	var failure api.Error

@@ -25,6 +25,7 @@ type commands struct {
 	Plan  planCommand  `cmd:"" help:"Show what a purge would delete and cost, and change nothing."`
 	Run   runCommand   `cmd:"" help:"Show the plan, ask, purge, verify, and print the receipt."`
 	Count countCommand `cmd:"" help:"Print the number of matching rows. It needs no index."`
+	Drop  dropCommand  `cmd:"" help:"Drop an Iceberg or Delta table, and with --purge delete its files."`
 
 	Status  statusCommand  `cmd:"" help:"Show one of a scheduler's tasks, or list them all."`
 	Cancel  cancelCommand  `cmd:"" help:"Cancel a scheduler's task for good."`

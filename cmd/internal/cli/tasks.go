@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/segpurge/segpurge/cmd/internal/report"
+	"github.com/segpurge/segpurge/tasks"
 )
 
 type statusCommand struct {
@@ -20,6 +22,8 @@ func (c *statusCommand) Run(ctx context.Context, out *console) error {
 	}
 	defer scheduler.Close()
 	switch {
+	case strings.HasPrefix(c.Task, tasks.DropPrefix):
+		return scheduler.followDrop(ctx, out, c.Task, false, c.Wait)
 	case c.Task == "" && c.Wait:
 		return usage("--wait needs a task's name")
 	case c.Task == "":
@@ -76,6 +80,9 @@ func (c *resumeCommand) Run(ctx context.Context, out *console) error {
 		return err
 	}
 	defer scheduler.Close()
+	if strings.HasPrefix(c.Task, tasks.DropPrefix) {
+		return scheduler.followDrop(ctx, out, c.Task, true, !c.Detach)
+	}
 	status, err := scheduler.Resume(context.WithoutCancel(ctx), c.Task, c.MaxRows)
 	if err != nil {
 		return err

@@ -50,6 +50,7 @@ type common struct {
 	Version         kong.VersionFlag `env:"-" help:"Print the version."`
 
 	wiring.Places
+	LakeRoot         []string `group:"Lake tables" placeholder:"DIR|URL" help:"A folder or S3 prefix under which, or a REST catalog in which, lake tables may be registered. May be repeated."`
 	wiring.Resources `group:"Resources"`
 }
 
@@ -87,8 +88,8 @@ type connections struct {
 }
 
 func (c *common) connect(ctx context.Context) (*connections, error) {
-	if !c.Any() {
-		return nil, table.Refuse(wiring.RuleUsage, "say where the tables are, with --store, --controller, --iceberg or --delta")
+	if !c.Any() && len(c.LakeRoot) == 0 {
+		return nil, table.Refuse(wiring.RuleUsage, "say where the tables are, with --store, --controller, --iceberg, --delta or --lake-root")
 	}
 	c.LimitMemory()
 	catalog, err := c.Open(ctx, int(c.Workers), 0)

@@ -13,7 +13,9 @@ import (
 type minion struct {
 	common
 
-	HealthListen string `placeholder:"ADDR" help:"Answer /healthz on this address. Without it, the minion listens nowhere."`
+	HealthListen string `placeholder:"ADDR" help:"Answer /healthz and the readiness route on this address. Without it, the minion listens nowhere."`
+	Token        string `placeholder:"SECRET" help:"A bearer token of the readiness route. Without one, that answers only on loopback."`
+	ReadToken    string `placeholder:"SECRET" help:"A second token of the readiness route."`
 }
 
 func (m *minion) serve(ctx context.Context, log *zap.Logger) error {
@@ -25,6 +27,8 @@ func (m *minion) serve(ctx context.Context, log *zap.Logger) error {
 	config := m.Minion()
 	config.Redis, config.Catalog, config.Log = linked.redis, linked.catalog, log
 	config.ShutdownTimeout = max(m.ShutdownTimeout, time.Nanosecond) // To tasks, 0 means the default.
+	lakes := m.OpenLakes(linked.catalog, m.LakeRoot, log)
+	lakes.CacheDir, config.Lakes = m.VectorCacheDir(), lakes
 	worker := tasks.NewMinion(config)
 	if m.HealthListen == "" {
 		return linked.run(ctx, log, worker.Run)
@@ -37,7 +41,8 @@ func (m *minion) serve(ctx context.Context, log *zap.Logger) error {
 		return worker.Run(ctx)
 	}
 	answer := func(context.Context) error {
-		return serveHTTP(answering, log, api.MinionServer(linked.redis, log), m.HealthListen, time.Second)
+		readiness := api.Readiness(worker.Readiness, api.Tokens{Full: m.Token, Read: m.ReadToken})
+		return serveHTTP(answering, log, api.MinionServer(linked.redis, log, readiness), m.HealthListen, time.Second)
 	}
 	return linked.run(ctx, log, work, answer)
 }

@@ -30,6 +30,7 @@ type scheduler struct {
 	Hold           time.Duration `group:"Tasks" default:"0s" help:"How long every task waits, and can be cancelled, before it starts."`
 	QueueRetention time.Duration `group:"Tasks" default:"24h" help:"How long the queue dashboard shows a finished subtask."`
 
+	wiring.Dropping
 	wiring.Receipts `group:"Receipts"`
 }
 
@@ -99,5 +100,6 @@ func (s *scheduler) newScheduler(ctx context.Context, linked *connections, log *
 	return tasks.NewScheduler(tasks.SchedulerConfig{
 		Redis: linked.redis, Catalog: linked.catalog, Log: log, Policy: s.Policy(), Keys: keys,
 		Receipts: archive, ReceiptKey: receiptKey, Hold: s.Hold, QueueRetention: s.QueueRetention,
+		Lakes: s.OpenLakes(linked.catalog, s.LakeRoot, log), PurgeTimeout: s.PurgeTimeout,
 	}), nil
 }

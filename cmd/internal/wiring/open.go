@@ -38,13 +38,21 @@ func (p *Places) openCluster() (table.Catalog, error) {
 }
 
 func (p *Places) openIceberg(ctx context.Context, location string) (table.Catalog, error) {
-	return iceberg.Open(ctx, location, iceberg.Options{
+	return iceberg.Open(ctx, location, p.icebergOptions())
+}
+
+func (p *Places) icebergOptions() iceberg.Options {
+	return iceberg.Options{
 		Storage: p.Options(), OrphanAge: p.OrphanAge, Warehouse: p.IcebergWarehouse,
 		Token: p.IcebergToken, Credential: p.IcebergCredential, Scope: p.IcebergScope, AuthURL: p.IcebergAuthURL,
 		SigningName: p.IcebergSigningName, SigningRegion: p.IcebergSigningRegion,
-	})
+	}
 }
 
 func (p *Places) openDelta(ctx context.Context, location string) (table.Catalog, error) {
-	return delta.Open(ctx, location, delta.Options{Storage: p.Options(), OrphanAge: p.OrphanAge})
+	return delta.Open(ctx, location, p.deltaOptions())
+}
+
+func (p *Places) deltaOptions() delta.Options {
+	return delta.Options{Storage: p.Options(), OrphanAge: p.OrphanAge}
 }

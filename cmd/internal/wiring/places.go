@@ -28,7 +28,7 @@ type Places struct {
 	Cluster  `group:"Pinot cluster"`
 	Lakes    `group:"Lake tables"`
 	Storage  `group:"S3"`
-	CacheDir string `group:"Resources" placeholder:"DIR" predictor:"path" help:"Where a store's segment metadata is kept between runs. The default is in the user's cache folder."`
+	CacheDir string `group:"Resources" placeholder:"DIR" predictor:"path" help:"Where a store's segment metadata, and a minion's dv-puffin-cache, are kept between runs. The default is in the user's cache folder."`
 }
 
 // Cluster are the flags of --controller.
