@@ -141,6 +141,7 @@ func (p *page) routes() {
 		}
 	}
 	p.row(code("GET /healthz"), "", "none", "200 if Redis answers, and otherwise 503")
+	p.row(code(api.ReadinessRoute), "", "read", "On a minion: how far it has come with a snapshot's deletion vectors")
 	p.row(code("GET /metrics"), "", "read", "Prometheus series")
 	p.row(code("GET /openapi.json"), "", "read", "The OpenAPI document")
 	p.row(code("/queues/"), "", "read", "The queue dashboard. Changing anything there needs the full token")
