@@ -56,14 +56,23 @@ func (t *Table) erase(ctx context.Context, request table.Request, changes []*cha
 		e.deleted[i] = displayName(key)
 	}
 	slices.Sort(e.deleted)
-	slices.SortFunc(e.copies, func(a, b table.Copy) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Location, b.Location))
-	})
+	slices.SortFunc(e.copies, byUrgency)
 	report.Remaining = e.copies
 	report.Stages = append(report.Stages,
 		table.Stage{Name: "expired", Unit: "snapshots", Count: int64(len(e.expired)), Items: e.expired},
 		table.Stage{Name: "deleted", Unit: "files", Count: int64(len(e.deleted)), Items: e.deleted})
 	return err
+}
+
+// byUrgency puts first the copies that make the request incomplete, as a long list is shown cut short.
+func byUrgency(a, b table.Copy) int {
+	switch {
+	case a.Incomplete == b.Incomplete:
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Location, b.Location))
+	case a.Incomplete:
+		return -1
+	}
+	return 1
 }
 
 func displayName(key string) string {

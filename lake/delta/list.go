@@ -18,7 +18,7 @@ import (
 	"github.com/segpurge/segpurge/table"
 )
 
-// A rewrite holds one column of one row group, as read and as written.
+// A rewrite holds a few columns of one row group, as read and as written.
 const (
 	baseMemory  = 16 << 20
 	chunkMemory = 512 << 20

@@ -18,6 +18,8 @@ import (
 	"github.com/segpurge/segpurge/lake/delta"
 	"github.com/segpurge/segpurge/lake/delta/deltatest"
 	"github.com/segpurge/segpurge/lake/drop"
+	"github.com/segpurge/segpurge/lake/iceberg"
+	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/table"
 )
@@ -227,4 +229,26 @@ func TestAnOldPlanSparesANewerTable(t *testing.T) {
 	_, err := r.PurgeFiles(t.Context(), plan, "r1")
 	require.ErrorContains(t, err, "another table's")
 	require.Equal(t, files, deltatest.Files(t, b.Dir))
+}
+
+func TestAnIcebergFolderLosesOnlyWhatItsMetadataNames(t *testing.T) {
+	made := icebergtest.New(t, icebergtest.Spec{Version: "3"})
+	made.Append(`[{"id": 1}, {"id": 2}]`)
+	made.Hide(1)
+	require.NoError(t, os.WriteFile(filepath.Join(made.Dir, "notes.txt"), nil, 0o600))
+	catalog, err := iceberg.Open(t.Context(), made.Dir, iceberg.Options{})
+	require.NoError(t, err)
+	defer catalog.Close()
+	names, err := catalog.Resolve(t.Context(), "")
+	require.NoError(t, err)
+	r := rig{Dropper: drop.New(catalog, zap.NewNop())}
+	plan, err := r.PlanDrop(t.Context(), names[0], true)
+	require.NoError(t, err)
+	var kinds []string
+	for _, step := range plan.Steps {
+		kinds = append(kinds, step.Kind)
+	}
+	require.Equal(t, []string{"data", "deletes", "manifests", "manifest lists", "older metadata", "current metadata"}, kinds)
+	r.drop(t, plan)
+	require.Equal(t, []string{"notes.txt"}, deltatest.Files(t, made.Dir))
 }

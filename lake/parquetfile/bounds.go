@@ -197,21 +197,32 @@ func extremesBy(o order, v *values, ids []int32) (low, high int) {
 	if ids != nil {
 		count, low, high = len(ids), int(ids[0]), int(ids[0])
 	}
-	least, greatest, compare := v.at(low), v.at(high), o.compare
-	if o == lexical {
-		compare = bytes.Compare
-	}
+	least, greatest := v.at(low), v.at(high)
+	floor, ceiling := prefixOf(least), prefixOf(greatest)
 	for i := range count {
 		if ids != nil {
 			i = int(ids[i])
 		}
-		if value := v.at(i); compare(value, greatest) > 0 {
-			high, greatest = i, value
-		} else if compare(value, least) < 0 {
-			low, least = i, value
+		value := v.at(i)
+		switch prefix := prefixOf(value); {
+		case o == lexical && prefix > floor && prefix < ceiling:
+		case o.compare(value, greatest) > 0:
+			high, greatest, ceiling = i, value, prefix
+		case o.compare(value, least) < 0:
+			low, least, floor = i, value, prefix
 		}
 	}
 	return low, high
+}
+
+// prefixOf is a number that never falls as values rise in byte order, which settles most comparisons.
+func prefixOf(value []byte) uint64 {
+	if len(value) >= 8 {
+		return binary.BigEndian.Uint64(value)
+	}
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 // typeOrdered reports whether readers take the column's min_value and max_value to be in its type's order.

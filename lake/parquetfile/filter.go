@@ -20,6 +20,11 @@ type chunkFilter struct {
 	pages []newPage
 	// indexed are the pages whose encoding waits until the dictionary is known.
 	indexed []indexedPage
+
+	bloomHeader *format.BloomFilterHeader
+	// dictionary is nil if no page is left that needs one.
+	dictionary *storedPage
+	err        error
 }
 
 type indexedPage struct {
@@ -30,35 +35,39 @@ type indexedPage struct {
 	highestID       int32
 }
 
-func (w *rewriter) filterChunk(group *rowGroup, leaf *node, dropped []int32) (writtenChunk, error) {
-	old := &group.Chunks[leaf.column]
-	header, _, err := w.file.bloomHeader(&old.Meta)
-	if err != nil {
-		return writtenChunk{}, err
+func (f *chunkFilter) run(file *File, group *rowGroup, leaf *node) (err error) {
+	if f.bloomHeader, _, err = file.bloomHeader(&group.Chunks[leaf.column].Meta); err != nil {
+		return err
 	}
-	reader, err := w.file.openChunk(group, leaf)
-	if err != nil {
-		return writtenChunk{}, err
+	if f.reader, err = file.openChunk(group, leaf); err != nil {
+		return err
 	}
-	defer reader.release()
-	f := &chunkFilter{
-		reader: reader, encoder: newPageEncoder(leaf, reader.codec), dropped: dropped,
-		used: make([]bool, reader.dictionary.len()),
+	f.encoder, f.used = newPageEncoder(leaf, f.reader.codec), make([]bool, f.reader.dictionary.len())
+	if f.bloomHeader != nil && leaf.Type.V != format.Boolean {
+		f.bloom = make(bloom.SplitBlockFilter, f.bloomHeader.NumBytes/bloom.BlockSize)
 	}
-	defer f.encoder.release()
-	if header != nil && leaf.Type.V != format.Boolean {
-		f.bloom = make(bloom.SplitBlockFilter, header.NumBytes/bloom.BlockSize)
+	if err := f.reader.each(f.filterPage); err != nil {
+		return err
 	}
-	if err := reader.each(f.filterPage); err != nil {
-		return writtenChunk{}, err
+	f.dictionary, err = f.compactDictionary()
+	return err
+}
+
+func (f *chunkFilter) release() {
+	if f.reader != nil {
+		f.reader.release()
+		f.encoder.release()
 	}
-	dictionary, err := f.compactDictionary()
-	if err != nil {
-		return writtenChunk{}, err
+}
+
+func (w *rewriter) writeFiltered(f *chunkFilter, old *columnChunk) (writtenChunk, error) {
+	defer f.release()
+	if f.err != nil {
+		return writtenChunk{}, f.err
 	}
-	chunk := w.writePages(leaf, reader.codec, dictionary, f.pages, old.OffsetIndexOffset != 0)
+	chunk := w.writePages(f.reader.leaf, f.reader.codec, f.dictionary, f.pages, old.OffsetIndexOffset != 0)
 	if f.bloom != nil {
-		chunk.bloom = append(marshal(header), f.bloom.Bytes()...)
+		chunk.bloom = append(marshal(f.bloomHeader), f.bloom.Bytes()...)
 	}
 	return chunk, nil
 }
@@ -75,7 +84,7 @@ func (f *chunkFilter) filterPage(stored *storedPage, p *page, firstRow int) (err
 	switch encoding := stored.encoding(); {
 	case kept.indexed && len(kept.ids) > 0:
 		f.indexed = append(f.indexed, indexedPage{
-			stored: stored, place: len(f.pages), firstRow: firstRow, changed: kept != p, highestID: slices.Max(kept.ids),
+			stored: stored, place: len(f.pages), firstRow: firstRow, changed: kept != p, highestID: p.highestID,
 		})
 	case kept.indexed:
 		// Only nulls are left, and perhaps no dictionary.

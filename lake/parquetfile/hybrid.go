@@ -64,16 +64,20 @@ func decodeLevels(buffer []int32, src []byte, count int, highest int32, elide bo
 	if err := decodeHybrid(buffer, src, bits.Len32(uint32(highest))); err != nil {
 		return nil, err
 	}
-	return buffer, checkBelow(buffer, int(highest)+1, "level")
+	_, err := highestBelow(buffer, int(highest)+1, "level")
+	return buffer, err
 }
 
-func checkBelow(numbers []int32, limit int, what string) error {
+// highestBelow returns the highest of some numbers, all of which must lie from 0 up to a limit.
+func highestBelow(numbers []int32, limit int, what string) (int32, error) {
+	var highest uint32
 	for _, number := range numbers {
-		if uint32(number) >= uint32(limit) {
-			return damaged("a page has a %s out of range", what)
-		}
+		highest = max(highest, uint32(number))
 	}
-	return nil
+	if int(highest) >= limit {
+		return 0, damaged("a page has a %s out of range", what)
+	}
+	return int32(highest), nil
 }
 
 // appendLevels writes count levels, which are all the highest if none are given.

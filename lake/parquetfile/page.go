@@ -50,6 +50,8 @@ type page struct {
 	indexed bool
 	ids     []int32
 	plain   *values
+	// highestID is set only by decoding.
+	highestID int32
 }
 
 func (p *page) valueCount() int {
@@ -221,7 +223,7 @@ func (r *chunkReader) decode(stored *storedPage) (*page, error) {
 	return p, r.owned.decode(data, leaf, stored.encoding(), count)
 }
 
-func (r *chunkReader) decodeIDs(data []byte, count int) error {
+func (r *chunkReader) decodeIDs(data []byte, count int) (err error) {
 	r.page.ids = resize(r.page.ids, count)
 	if count == 0 {
 		return nil
@@ -232,7 +234,8 @@ func (r *chunkReader) decodeIDs(data []byte, count int) error {
 	if err := decodeHybrid(r.page.ids, data[1:], int(data[0])); err != nil {
 		return err
 	}
-	return checkBelow(r.page.ids, r.dictionary.len(), "dictionary id")
+	r.page.highestID, err = highestBelow(r.page.ids, r.dictionary.len(), "dictionary id")
+	return err
 }
 
 // sections decompresses a page, and splits it into its levels and its values.

@@ -138,6 +138,13 @@ func (w *rewriter) write(data []byte) {
 func (w *rewriter) writeGroup(ctx context.Context, old *rowGroup, first int64, dropped []int32) error {
 	group := rowGroup{Rows: old.Rows - int64(len(dropped)), Sorting: old.Sorting, Offset: w.offset}
 	blooms := make([][]byte, len(w.leaves))
+	filtered := &filters{file: w.file, group: old, dropped: dropped}
+	defer filtered.stop()
+	for i, leaf := range w.leaves {
+		if w.lineage[i] == nil {
+			filtered.waiting = append(filtered.waiting, leaf)
+		}
+	}
 	for i, leaf := range w.leaves {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -150,7 +157,7 @@ func (w *rewriter) writeGroup(ctx context.Context, old *rowGroup, first int64, d
 		case len(dropped) == 0:
 			chunk, err = w.copyChunk(old, leaf)
 		default:
-			chunk, err = w.filterChunk(old, leaf, dropped)
+			chunk, err = w.writeFiltered(filtered.next(), &old.Chunks[i])
 		}
 		if err != nil {
 			return err

@@ -12,12 +12,15 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 	"pgregory.net/rapid"
 
 	"github.com/segpurge/segpurge/lake/parquetfile"
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/table"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) }
 
 type address struct {
 	City  *string   `parquet:"city,dict,id(21)"`
@@ -115,7 +118,19 @@ func TestRemoveKeepsExactlyTheOtherRows(t *testing.T) {
 		out, written := remove(t, data, positions)
 		require.EqualValues(r, len(kept), written.Rows)
 		require.Equal(r, kept, read[person](r, out))
+		if len(kept) > 0 {
+			require.Equal(r, []string{kept[0].Email, kept[len(kept)-1].Email}, []string{string(written.Columns[2].Min), string(written.Columns[2].Max)})
+		}
 	})
+}
+
+func TestRemoveFromALargeGroup(t *testing.T) {
+	data := write(t, people(2000))
+	out, _ := remove(t, data, []uint64{0})
+	require.Equal(t, read[person](t, data)[1:], read[person](t, out))
+	data[bytes.Index(data, []byte("user-0004"))] ^= 1
+	_, err := open(t, data).Remove(t.Context(), roaring64.BitmapOf(1), io.Discard)
+	requireRule(t, err, "parquet-damaged")
 }
 
 func TestRemoveWithTheSlowCodecs(t *testing.T) {
