@@ -1,0 +1,38 @@
+# One setting for every build, so that tests, linters and releases share the build cache.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
+# The packages whose goroutines share state. The detector slows the others tenfold for nothing.
+RACED := ./tasks/... ./api/... ./segstore/... ./pinot/...
+CLUSTER := ./integration/cluster/...
+
+.PHONY: help build test race integration soak bench lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the three commands into bin/
+	go build -o bin/ ./cmd/...
+
+test: ## Run the tests that need only Go
+	go test ./...
+
+race: ## Run the concurrent packages' tests under the race detector; needs a C compiler
+	CGO_ENABLED=1 go test -race $(RACED)
+
+integration: ## Run the tests against real servers; .ci/install provides them
+	go test -tags integration -timeout 20m $$(go list -tags integration ./integration/... | grep -v /integration/cluster)
+	go test -tags integration -run '^$$' $(CLUSTER)
+	integration/tools/pinot-cluster/start go test -tags integration -count 1 $(CLUSTER)
+
+bench: ## Time segpurge against Pinot's own purge
+	go run -tags integration ./integration/bench
+
+lint: ## Check the Go, Java, Python and shell code, and go.mod
+	go mod tidy -diff
+	go vet -tags integration ./...
+	golangci-lint run
+	.ci/checkstyle/run $$(git ls-files '*.java')
+	ruff check --no-cache integration
+	git ls-files '*.py' | xargs -n 1 mypy --strict --ignore-missing-imports --cache-dir /dev/null
+	shellcheck $$(git grep -l '^#!/usr/bin/env bash')
