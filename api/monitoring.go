@@ -27,7 +27,10 @@ func (s *Server) mountMetrics() {
 func (s *Server) mountDashboard() {
 	dashboards := map[role]http.Handler{}
 	for _, role := range []role{reader, operator} {
-		dashboard := asynqmon.New(asynqmon.Options{RootPath: dashboardPath, RedisConnOpt: s.config.Redis, ReadOnly: role == reader})
+		dashboard := asynqmon.New(asynqmon.Options{
+			RootPath: dashboardPath, RedisConnOpt: s.config.Redis, ReadOnly: role == reader,
+			ResultFormatter: asynqmon.ResultFormatterFunc(func(_ string, result []byte) string { return string(result) }), // The default calls none unprintable.
+		})
 		dashboards[role], s.closers = s.bounded(dashboard), append(s.closers, dashboard.Close)
 	}
 	serve := func(w http.ResponseWriter, r *http.Request) {

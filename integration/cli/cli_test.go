@@ -10,16 +10,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/segpurge/segpurge/api/client"
 	"github.com/segpurge/segpurge/integration/internal/judge"
 	"github.com/segpurge/segpurge/integration/internal/programs"
+	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/receipt"
+	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
 
 func TestMain(m *testing.M) {
@@ -59,7 +62,8 @@ func TestTheFlightData(t *testing.T) {
 }
 
 func TestEveryOtherFixtureTable(t *testing.T) {
-	const someTypes = "id < 40 OR l > 100"
+	// Pinot's own filter throws on a range over a nullable column with a v1 range index, so these go by id.
+	const someTypes = "id IN (0, 5, 64, 699)"
 	for table, where := range map[string]string{
 		"starbucksStores": "lat > 60",
 		"spans":           "userId = 'user-erase-me' OR startTimeMs < 1763082000000",
@@ -78,29 +82,41 @@ func TestTheDemoAndItsTable(t *testing.T) {
 	require.Equal(t, 1, purge(t, store, tables, "spans", "serviceVersion = '2.4.0' AND statusCode >= 500").Rewritten)
 }
 
-// The expected counts were computed from the source rows, in three-valued logic.
+// The expected counts were computed from the source rows, in three-valued logic. One scheduler answers them all, as
+// 1,200 starts of the command would take minutes.
 func TestEveryPredicateCaseOnEveryTypesTable(t *testing.T) {
 	cases, err := os.ReadFile(fixture.Path(t, "pinot/predicates.jsonl"))
 	require.NoError(t, err)
 	require.Equal(t, 300, bytes.Count(cases, []byte("\n")))
-	for _, table := range []string{"types_indexed", "types_plain", "types_raw", "types_v1"} {
-		t.Run(table, func(t *testing.T) {
-			t.Parallel()
-			store, tables := fixture.PinotTable(t, table)
-			others, err := filepath.Glob(filepath.Join(store, table, "*_[1-9]*"))
-			require.NoError(t, err)
-			for _, other := range others {
-				require.NoError(t, os.Remove(other)) // The cases are on segment 0.
-			}
-			for line := range bytes.Lines(cases) {
-				var c struct {
-					Where string
-					Count int
-				}
-				require.NoError(t, json.Unmarshal(line, &c))
-				got := programs.Run(t, 0, nil, "segpurge", "count", "--store", store, "--tables", tables, "--table", table, "--where="+c.Where)
-				require.Equal(t, strconv.Itoa(c.Count), strings.TrimSpace(got), c.Where)
-			}
-		})
+	store := fixture.Copy(t, "pinot/store")
+	others, err := filepath.Glob(filepath.Join(store, "types_*", "*_[1-9].tar.gz"))
+	require.NoError(t, err)
+	for _, other := range others {
+		require.NoError(t, os.Remove(other)) // The cases are on segment 0.
 	}
+	scheduler := startScheduler(t, "--store", store, "--tables", fixture.Path(t, "pinot/tables"))
+
+	for _, table := range []string{"types_indexed", "types_plain", "types_raw", "types_v1"} {
+		for line := range bytes.Lines(cases) {
+			var c struct {
+				Where string
+				Count int64
+			}
+			require.NoError(t, json.Unmarshal(line, &c))
+			got, err := scheduler.Count(t.Context(), tasks.Request{Table: table, Configs: taskconfig.Configs{taskconfig.Predicate: c.Where}})
+			require.NoError(t, err, "%s: %s", table, c.Where)
+			require.Equal(t, c.Count, got, "%s: %s", table, c.Where)
+		}
+	}
+}
+
+func startScheduler(t *testing.T, places ...string) *client.Client {
+	ports, err := servers.FreePorts(1)
+	require.NoError(t, err)
+	address := "127.0.0.1:" + ports[0]
+	p := programs.Start(t, nil, "scheduler", append(places, "--redis", servers.StartRedis(t).URL, "--listen", address, "--rate-limit", "0")...)
+	p.Until(t, func() bool { return strings.Contains(p.Stderr(), `"listening"`) })
+	scheduler, err := client.New("http://"+address, "")
+	require.NoError(t, err)
+	return scheduler
 }
