@@ -3,13 +3,10 @@
 package cluster_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -17,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/segpurge/segpurge/integration/internal/judge"
+	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/pinot/cluster/clustertest"
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
@@ -56,7 +54,7 @@ func watch(t *testing.T, admin *clustertest.Admin, name pinotapi.Table, where st
 				return fmt.Errorf("query %d counted %d, where %d to %d is right: %w", queries, count, least, most, err)
 			}
 			seen[count]++
-			time.Sleep(20 * time.Millisecond)
+			time.Sleep(50 * time.Millisecond)
 		}
 		t.Logf("the queries for %q saw these counts, so many times: %v", where, seen)
 		if len(seen) < 2 && least != most {
@@ -71,10 +69,7 @@ func watch(t *testing.T, admin *clustertest.Admin, name pinotapi.Table, where st
 }
 
 func TestTheCommandPurgesATableWhileItIsQueried(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "segpurge")
-	output, err := exec.Command("go", "build", "-o", binary, "github.com/segpurge/segpurge/cmd/segpurge").CombinedOutput()
-	require.NoError(t, err, "%s", output)
-
+	programs.Run(t, 0, nil, "segpurge", "--help") // It is built before the queries begin.
 	for _, c := range []struct {
 		fixture, where, kept string
 		total, matches       int64
@@ -99,7 +94,8 @@ func TestTheCommandPurgesATableWhileItIsQueried(t *testing.T) {
 
 			stopTotal := watch(t, admin, name, "", c.total-c.matches, c.total)
 			stopKept := watch(t, admin, name, c.kept, kept, kept)
-			filed := run(t, binary, "--controller", admin.URL, "--table", name.Raw, "--where", c.where)
+			output := programs.Run(t, 0, nil, "segpurge", "run", "--yes", "--json", "--force",
+				"--controller", admin.URL, "--table", name.Raw, "--where", c.where)
 			for range 4 { // At once, and on both replicas.
 				require.Zero(t, admin.Count(name, c.where))
 			}
@@ -107,6 +103,8 @@ func TestTheCommandPurgesATableWhileItIsQueried(t *testing.T) {
 			require.NoError(t, stopTotal())
 			require.NoError(t, stopKept())
 
+			filed, err := receipt.Parse([]byte(output))
+			require.NoError(t, err)
 			require.Equal(t, receipt.Done, filed.Result)
 			require.Equal(t, c.matches, filed.RowsPurged)
 			require.Len(t, filed.Tables[0].Replicas, 2*len(filed.Tables[0].Segments))
@@ -120,17 +118,4 @@ func TestTheCommandPurgesATableWhileItIsQueried(t *testing.T) {
 			require.EqualValues(t, c.matches, verdict.Removed)
 		})
 	}
-}
-
-func run(t *testing.T, binary string, arguments ...string) *receipt.Receipt {
-	command := exec.CommandContext(t.Context(), binary, append([]string{"run", "--yes", "--json", "--force"}, arguments...)...)
-	var stderr bytes.Buffer
-	command.Env, command.Stderr = []string{"HOME=" + t.TempDir(), "AWS_EC2_METADATA_DISABLED=true"}, &stderr
-	began := time.Now()
-	output, err := command.Output()
-	require.NoError(t, err, "%s", strings.TrimSpace(stderr.String()))
-	t.Logf("segpurge run took %s", time.Since(began).Round(time.Millisecond))
-	filed, err := receipt.Parse(output)
-	require.NoError(t, err)
-	return filed
 }

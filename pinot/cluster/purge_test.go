@@ -50,12 +50,24 @@ func TestNothingIsUploadedUnlessItWasAnnounced(t *testing.T) {
 	require.NoError(t, err)
 	require.False(t, landed)
 
-	// Another task writes the very same file, which this one must not count.
-	h.Done(h.Start(name.Raw, bob), 2)
+	// A second attempt writes the very same file, and the first must not be counted too.
+	_, err = events.Purge(t.Context(), jobOf(request, events.list(request).Units[0]))
+	require.NoError(t, err)
 	require.Equal(t, announced.NewCRC, h.Metadata(name, "s0").CRC)
 	_, landed, err = events.Landed(t.Context(), announced)
 	require.NoError(t, err)
 	require.False(t, landed)
+}
+
+// The attempt that lost would have made the same file as the one that follows it, out of more rows.
+func TestRowsThatAnotherPurgeTookFirstAreNotCounted(t *testing.T) {
+	fake, h := start(t)
+	name := h.CreateEvents("some")
+	other := suite.New(t, suite.Target{Controller: fake.ControllerURL, Slack: slack})
+	other.Services()
+	h.Proxy.Once(clustertest.Upload, clustertest.Before(func() { other.Done(other.Start(name.Raw, bob), 2) }))
+	h.Done(h.Start(name.Raw, "name IN ('bob', 'ann')"), 1)
+	h.Purged(name, 3)
 }
 
 func TestAWriteIsKnownToHaveLandedAfterALaterPurge(t *testing.T) {

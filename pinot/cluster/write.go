@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/url"
@@ -13,12 +14,13 @@ import (
 
 // The keys that a purge adds to a segment's custom map, where they outlive Redis.
 const (
-	// writesKey holds the last few writes, each as task id, "@" and new CRC, with spaces between.
+	// writesKey holds the last few writes, each as task@nonce@newCRC, with spaces between.
 	writesKey = "segpurge.v1.writes"
 	// originKey holds the download URL from before a purge, which Pinot forgets.
 	originKey = "segpurge.v1.origin"
 
 	rememberedWrites = 8
+	nonceLength      = 10
 	detailVersion    = 1
 )
 
@@ -44,7 +46,8 @@ type write struct {
 
 func newWrite(t pinotapi.Table, s *snapshot, job table.Job, newCRC string) write {
 	old := s.segments[job.Unit]
-	w := write{Version: detailVersion, Token: url.QueryEscape(job.Work[0].Request.ID) + "@" + newCRC, Servers: s.servers(job.Unit)}
+	token := url.QueryEscape(job.Work[0].Request.ID) + "@" + rand.Text()[:nonceLength] + "@" + newCRC
+	w := write{Version: detailVersion, Token: token, Servers: s.servers(job.Unit)}
 	history := append(strings.Fields(old.Custom[writesKey]), w.Token)
 	w.custom = map[string]string{writesKey: strings.Join(history[max(0, len(history)-rememberedWrites):], " ")}
 	location, origin := location(old.URL), old.Custom[originKey]
@@ -68,7 +71,7 @@ func readWrite(outcome table.Outcome) (write, error) {
 	return w, nil
 }
 
-// landed needs the token, since another task with the same predicate writes the same CRC.
+// landed needs the token, since another task, or another attempt of this one, can write the very same file.
 func (w write) landed(outcome table.Outcome, now pinotapi.Segment) bool {
 	return now.CRC != outcome.OldVersion && slices.Contains(strings.Fields(now.Custom[writesKey]), w.Token)
 }
