@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	"go.uber.org/zap"
 
+	"github.com/segpurge/segpurge/api/console"
 	"github.com/segpurge/segpurge/tasks"
 )
 
@@ -53,7 +54,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !fitRequestID.MatchString(x.id) {
 		x.id = uuid.NewString()
 	}
-	x.log, x.role = s.log.With(zap.String("requestId", x.id)), s.config.Tokens.roleOf(r)
+	x.log, x.role = s.log.With(zap.String("requestId", x.id)), max(s.config.Tokens.roleOf(r), s.config.Tokens.sessionRole(r, x.started))
 	w.Header().Set(requestIDHeader, x.id)
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -65,6 +66,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 	defer x.logAnswer(r)
+	if sentToSignIn(x, r) {
+		return
+	}
 	if reply := s.admit(x, r); reply != nil {
 		writeError(x, r, reply)
 		return
@@ -81,7 +85,7 @@ func (s *Server) admit(x *exchange, r *http.Request) *Error {
 	case !s.limits.allow(x.client, x.role):
 		x.Header().Set("Retry-After", "1")
 		return refusal(http.StatusTooManyRequests, "rate-limit", "a client may send %d requests a second (--rate-limit)", s.config.Rate)
-	case x.role == stranger:
+	case x.role == stranger && !console.Open(r.URL.Path):
 		x.Header().Add("WWW-Authenticate", `Bearer realm="segpurge"`)
 		x.Header().Add("WWW-Authenticate", `Basic realm="segpurge"`)
 		return refusal(http.StatusUnauthorized, "token", "the request has no valid token: send Authorization: Bearer TOKEN")

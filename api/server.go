@@ -32,6 +32,8 @@ type Config struct {
 	// Database is the Pinot database that the scheduler's tables are in. Empty means the default one.
 	Database string
 	Version  string
+	// Example, if set, is the WHERE clause that the console's form starts with.
+	Example string
 }
 
 // Server answers the REST API. It is safe for concurrent use.
@@ -51,6 +53,7 @@ func New(config Config) *Server {
 	s := newServer(config)
 	s.mountMetrics()
 	s.mountDashboard()
+	s.mountConsole()
 	return s
 }
 

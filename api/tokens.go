@@ -47,7 +47,7 @@ func (t Tokens) Check(address string) error {
 	return nil
 }
 
-// roleOf also takes a token as the password of basic authentication, which is how a browser opens the dashboard.
+// roleOf also takes a token as the password of basic authentication, for clients that can send no other.
 func (t Tokens) roleOf(r *http.Request) role {
 	_, given, _ := r.BasicAuth()
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

@@ -17,6 +17,8 @@ import (
 )
 
 type demoCommand struct {
+	Serve          bool   `help:"Open the console on the sample table, and serve it until Ctrl-C."`
+	Listen         string `default:"127.0.0.1:0" help:"The loopback address for --serve. Port 0 is any free one."`
 	SeedStore      string `placeholder:"DIR|URL" predictor:"path" help:"Only write the sample table's segments to this store, unless it has a table spans, and purge nothing."`
 	SeedTables     string `placeholder:"DIR" predictor:"path" help:"Where --seed-store writes the table's config and schema."`
 	wiring.Storage `group:"S3"`
@@ -37,6 +39,9 @@ func (c *demoCommand) Run(ctx context.Context, out *console) error {
 	if _, err := writeSample(ctx, target.Store, target.Tables, segstore.Options{}); err != nil {
 		return err
 	}
+	if c.Serve {
+		return serveSample(ctx, out, target, filepath.Join(folder, "receipts"), c.Listen)
+	}
 	out.say("Made a sample Pinot table of %s in %s, in a temporary folder. A user has asked to be erased:\n\n",
 		report.Count(sample.Rows, "span"), report.Count(sample.Segments, "segment"))
 	out.say("  segpurge run --store store --tables tables --table %s --where \"%s\"\n\n", sample.Table, sample.Where)
@@ -47,8 +52,8 @@ func (c *demoCommand) Run(ctx context.Context, out *console) error {
 }
 
 func (c *demoCommand) seed(ctx context.Context, out *console) error {
-	if c.SeedStore == "" || c.SeedTables == "" {
-		return usage("--seed-store and --seed-tables go together")
+	if c.SeedStore == "" || c.SeedTables == "" || c.Serve {
+		return usage("--seed-store and --seed-tables go together, and not with --serve")
 	}
 	written, err := writeSample(ctx, c.SeedStore, c.SeedTables, c.Options())
 	if err != nil {
