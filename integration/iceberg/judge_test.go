@@ -104,7 +104,8 @@ var histories = map[string]struct {
 		deleting("position-delete", "id", 1, 50, 251, 252), deleting("equality-delete", "id", 2, 100),
 		{"op": "upgrade", "format-version": 3}, deleting("deletion-vector", "id", 3, 150),
 	}},
-	"just upgraded": {2, []object{deleting("position-delete", "id", 1, 50, 251), {"op": "upgrade", "format-version": 3}}},
+	"upgraded from v1": {1, []object{{"op": "upgrade", "format-version": 2}, deleting("position-delete", "id", 1, 50), users(500)}},
+	"just upgraded":    {2, []object{deleting("position-delete", "id", 1, 50, 251), {"op": "upgrade", "format-version": 3}}},
 }
 
 func TestIcebergJavaReadsExactlyTheRowsThatWeLeave(t *testing.T) {

@@ -132,11 +132,17 @@ func TestSeaweedFSsCatalog(t *testing.T) {
 		t.Run("v"+version, func(t *testing.T) {
 			x := NewIn(t, engine, Spec{Version: version, Partition: []ice.PartitionField{By(3, "city", ice.IdentityTransform{})}})
 			d := Drive(t, server.IcebergURL, Name, options)
+			lastMetadata := x.Load().MetadataLocation()
 			t.Cleanup(func() {
 				ctx := context.WithoutCancel(t.Context())
+				inventory, err := d.Catalog.Inventory(ctx, Name, false)
+				require.NoError(t, err)
+				require.True(t, inventory.CatalogDeletes)
 				require.NoError(t, d.Catalog.RemovePointer(ctx, Name, false))
-				_, err := d.Catalog.Resolve(ctx, Name)
+				_, err = d.Catalog.Resolve(ctx, Name)
 				require.ErrorIs(t, err, table.ErrNotFound)
+				_, err = bucketIO{ctx, server.Options()}.ReadFile(lastMetadata)
+				require.ErrorIs(t, err, segstore.ErrNotFound, "the catalog no longer deletes files with the pointer")
 				require.NoError(t, engine.DropNamespace(ctx, []string{"db"}))
 			})
 			x.Append(firstRows)

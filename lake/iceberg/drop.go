@@ -32,6 +32,7 @@ func (c *Catalog) Inventory(ctx context.Context, name string, withFiles bool) (l
 	if hasPointer {
 		warehouse := remote.warehouseLocation()
 		_, inWarehouse := within(warehouse, v.Location())
+		inventory.CatalogDeletes = remote.deletesOnDrop(v)
 		inventory.Foreign = v.displaced() != nil || (warehouse != "" && !inWarehouse)
 	} else if v.displaced() != nil {
 		inventory.Location = v.folder

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +36,8 @@ type restCatalog struct {
 	client *rest.Catalog
 	// warehouse is as the user or the catalog's configuration gives it: a location, a name or nothing.
 	warehouse string
+	// unconfigured says that the catalog's configuration is empty.
+	unconfigured bool
 }
 
 func newRESTCatalog(address string, o Options) (*restCatalog, error) {
@@ -135,6 +138,7 @@ func (r *restCatalog) connect(ctx context.Context) (*rest.Catalog, error) {
 			break
 		}
 	}
+	r.unconfigured = len(config.Get("defaults").Map())+len(config.Get("overrides").Map())+len(config.Get("endpoints").Array()) == 0
 	r.client = client
 	return client, nil
 }
@@ -147,6 +151,14 @@ func (r *restCatalog) warehouseLocation() string {
 		return r.warehouse
 	}
 	return ""
+}
+
+// deletesOnDrop recognises SeaweedFS 4.18, which deletes a table's folder with its pointer even when asked not to. It
+// does not name itself, but no other catalog is known to have no configuration and the Hadoop layout's names on S3.
+func (r *restCatalog) deletesOnDrop(v *version) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unconfigured && !isLocal(v.file) && versionName.MatchString(path.Base(v.file))
 }
 
 func (r *restCatalog) call(ctx context.Context, use func(context.Context, *rest.Catalog) error) (*exchange, error) {

@@ -26,9 +26,10 @@ const Lost = 0
 type REST struct {
 	URL string
 
-	folders *hadoop.Catalog
-	mu      sync.Mutex
-	state   State
+	folders   *hadoop.Catalog
+	endpoints []string
+	mu        sync.Mutex
+	state     State
 }
 
 // State is what a test can set in a REST catalog.
@@ -74,12 +75,16 @@ func ServeREST(warehouse string) (_ *REST, stop func(), _ error) {
 		"GET /v1/namespaces/{ns}/views/{name}":     c.view,
 		"DELETE /v1/namespaces/{ns}/views/{name}":  c.dropView,
 	} {
+		c.endpoints = append(c.endpoints, specNames.Replace(pattern))
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, handle) })
 	}
 	server := httptest.NewServer(routes)
 	c.URL = server.URL
 	return c, server.Close, nil
 }
+
+// specNames spell a route as the REST specification does.
+var specNames = strings.NewReplacer("/v1/namespaces", "/v1/{prefix}/namespaces", "{ns}", "{namespace}", "tables/{name}", "tables/{table}", "views/{name}", "views/{view}")
 
 // Set changes the catalog's state.
 func (c *REST) Set(change func(*State)) {
@@ -121,9 +126,9 @@ func (c *REST) serve(w http.ResponseWriter, r *http.Request, handle func(*http.R
 }
 
 func (c *REST) config(*http.Request) (int, any) {
-	defaults := object{"view-endpoints-supported": "true"}
+	defaults := object{}
 	c.Set(func(s *State) { defaults["warehouse"] = s.Warehouse })
-	return http.StatusOK, object{"defaults": defaults, "overrides": object{}}
+	return http.StatusOK, object{"defaults": defaults, "overrides": object{}, "endpoints": c.endpoints}
 }
 
 func (c *REST) namespaces(r *http.Request) (int, any) {
