@@ -4,8 +4,8 @@
 // nothing that a reader sees: Settle publishes a whole batch in one commit. Finish then takes an erasure from the
 // current snapshot to the table's history.
 //
-// The iceberg-go library parses and encodes metadata, and speaks the REST protocol. Its own deletes, transactions,
-// expiry and purge are never called, as they lose rows or bring them back. Files are reached only through segstore.
+// The iceberg-go library gives schemas, partition transforms and manifests. Its own deletes, transactions, expiry and
+// purge are never linked, as they lose rows or bring them back. Files are reached only through segstore.
 //
 // A path can hold partition values, so errors and receipts name a file as lake.FileName does.
 package iceberg
@@ -16,9 +16,8 @@ import (
 	"strings"
 	"time"
 
-	icetable "github.com/apache/iceberg-go/table"
-
 	"github.com/segpurge/segpurge/lake"
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/table"
 )
@@ -51,9 +50,9 @@ type pointers interface {
 	// canonical gives the spelling of a name, without looking for the table.
 	canonical(ctx context.Context, name string) (string, error)
 	load(ctx context.Context, name string) (*version, error)
-	// commit applies the updates if the requirements hold. An error that is neither table.ErrStale nor a *rejection
+	// commit makes the change if its requirements hold. An error that is neither table.ErrStale nor a *rejection
 	// leaves open whether it did.
-	commit(ctx context.Context, name string, base *version, requirements []icetable.Requirement, updates []icetable.Update) error
+	commit(ctx context.Context, name string, base *version, change metadata.Change) error
 	close() error
 }
 
@@ -82,7 +81,7 @@ func Open(ctx context.Context, location string, options Options) (*Catalog, erro
 	c := &Catalog{options: options, storage: &storage{options: options.Storage}}
 	var err error
 	if scheme, _, _ := strings.Cut(strings.ToLower(location), "://"); scheme == "http" || scheme == "https" {
-		c.pointers, err = newRESTCatalog(location, options)
+		c.pointers, err = newRESTCatalog(ctx, location, options)
 	} else {
 		c.pointers, err = newFolderCatalog(ctx, location, c.storage)
 	}

@@ -1,6 +1,8 @@
 package iceberg_test
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,6 +104,24 @@ func TestACatalogsTokenIsSentAndNeverShown(t *testing.T) {
 	_, err = iceberg.Open(t.Context(), "http://user:hunter2@127.0.0.1", iceberg.Options{})
 	require.ErrorContains(t, err, "no user, password")
 	require.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestACredentialIsExchangedForAToken(t *testing.T) {
+	x, _ := people(t, Spec{Version: "2"})
+	rest := NewREST(t, x.Warehouse)
+	rest.Set(func(s *State) { s.Token = "granted" })
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.FormValue("client_id") != "id" || r.FormValue("client_secret") != "secret" || r.FormValue("scope") != "catalog" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		_, _ = w.Write([]byte(`{"access_token": "granted", "token_type": "bearer"}`))
+	}))
+	defer issuer.Close()
+	require.EqualValues(t, 2, Drive(t, rest.URL, Name, iceberg.Options{Credential: "id:secret", AuthURL: issuer.URL}).Count(secret))
+	_, err := open(t, rest.URL, iceberg.Options{Credential: "id:wrong", AuthURL: issuer.URL}).Resolve(t.Context(), Name)
+	requireRule(t, err, "iceberg-catalog-access")
 }
 
 func TestAnInventoryNamesEveryFileByKind(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/tidwall/gjson"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/lake/parquetfile"
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/table"
@@ -38,11 +38,11 @@ type columns struct {
 }
 
 func newColumns(v *version) (*columns, error) {
-	mappingText, mapped := v.properties[icetable.DefaultNameMappingKey]
+	mappingText, mapped := v.properties[metadata.DefaultNameMappingKey]
 	var mapping ice.NameMapping
 	if mapped {
 		if err := json.Unmarshal([]byte(mappingText), &mapping); err != nil {
-			return nil, damaged("the property %s: %w", icetable.DefaultNameMappingKey, err)
+			return nil, damaged("the property %s: %w", metadata.DefaultNameMappingKey, err)
 		}
 	}
 	paths := map[int][][]string{}
@@ -56,7 +56,7 @@ func newColumns(v *version) (*columns, error) {
 	}
 	schemas := v.Schemas()
 	slices.SortFunc(schemas, func(a, b *ice.Schema) int { return cmp.Compare(a.ID, b.ID) })
-	texts := gjson.GetBytes(v.text, "schemas")
+	texts := gjson.GetBytes(v.Text(), "schemas")
 	for _, schema := range append(schemas, current) {
 		c.current = flatten(schema.Fields(), texts.Get(fmt.Sprintf("#(schema-id==%d)", schema.ID)), nil, paths)
 		for _, each := range c.current {
@@ -177,7 +177,7 @@ func (c *columns) named(predicates ...*predicate.Predicate) []*column {
 // bind says how to read columns from a file: as its partition's value, as stored, or else as the column's default.
 func (c *columns) bind(f *file, stored *parquetfile.File, wanted []*column) ([]parquetfile.Field, error) {
 	if !stored.HasFieldIDs() && !c.mapped {
-		return nil, table.Refuse("iceberg-field-ids", "it has no field ids, and the table has no %s", icetable.DefaultNameMappingKey)
+		return nil, table.Refuse("iceberg-field-ids", "it has no field ids, and the table has no %s", metadata.DefaultNameMappingKey)
 	}
 	fields := make([]parquetfile.Field, len(wanted))
 	for i, each := range wanted {

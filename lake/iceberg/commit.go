@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	icetable "github.com/apache/iceberg-go/table"
-
 	"github.com/segpurge/segpurge/lake"
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -25,25 +24,13 @@ type rejection struct{ error }
 
 func (r *rejection) Unwrap() error { return r.error }
 
-// attempt is one commit, and how to tell from a later version of the table what became of it.
-type attempt struct {
-	requirements []icetable.Requirement
-	updates      []icetable.Update
-	landed       func(*version) bool
-}
-
-// superseded says that the commit can no longer land, however late its request arrives.
-func (a *attempt) superseded(later *version) bool {
-	return slices.ContainsFunc(a.requirements, func(r icetable.Requirement) bool { return r.Validate(later.Metadata) != nil })
-}
-
-// commit sends an attempt once. It returns nil if it landed, table.ErrStale or a *rejection if it never will, and
+// commit sends a change once. It returns nil if it landed, table.ErrStale or a *rejection if it never will, and
 // otherwise table.ErrCommitUnknown. No reply but success is taken at its word: a proxy may have sent the request twice.
-func (t *Table) commit(ctx context.Context, base *version, a *attempt) error {
+func (t *Table) commit(ctx context.Context, base *version, change metadata.Change) error {
 	if err := ctx.Err(); err != nil {
 		return &rejection{err}
 	}
-	failure := t.catalog.pointers.commit(ctx, t.name, base, a.requirements, a.updates)
+	failure := t.catalog.pointers.commit(ctx, t.name, base, change)
 	if failure == nil {
 		return nil
 	}
@@ -55,11 +42,11 @@ func (t *Table) commit(ctx context.Context, base *version, a *attempt) error {
 		}
 		later, err := t.catalog.pointers.load(ctx, t.name)
 		switch {
-		case err == nil && a.landed(later):
+		case err == nil && change.LandedIn(later.Metadata):
 			return nil
 		case rejected, err == nil && errors.Is(failure, table.ErrStale):
 			return failure
-		case err == nil && a.superseded(later) && later.keepsAll(base):
+		case err == nil && change.SupersededIn(later.Metadata) && later.keepsAll(base):
 			return table.ErrStale
 		}
 	}
@@ -74,18 +61,18 @@ func (v *version) keepsAll(earlier *version) bool {
 }
 
 func (v *version) hasBatch(id string) bool {
-	return slices.ContainsFunc(v.Snapshots(), func(s icetable.Snapshot) bool {
-		return s.Summary != nil && s.Summary.Properties[batchProperty] == id
+	return slices.ContainsFunc(v.Snapshots(), func(s metadata.Snapshot) bool {
+		return s.Summary[batchProperty] == id
 	})
 }
 
 // publish stores a draft's files and commits it, if the main branch and the schema are still as it saw them.
-func (t *Table) publish(ctx context.Context, d *draft, operation icetable.Operation, batchID string) error {
+func (t *Table) publish(ctx context.Context, d *draft, operation string, batchID string) error {
 	next, err := d.build(ctx, operation)
 	if err != nil {
 		return err
 	}
-	next.Summary.Properties[batchProperty] = batchID
+	next.Summary[batchProperty] = batchID
 	err = lake.Scan(ctx, len(d.outputs), func(ctx context.Context, i int) error {
 		return d.storage.write(ctx, d.outputs[i].path, bytes.NewReader(d.outputs[i].body))
 	})
@@ -93,20 +80,7 @@ func (t *Table) publish(ctx context.Context, d *draft, operation icetable.Operat
 		_ = d.discard(ctx) // A store that refuses a write refuses this too, and its first error says why.
 		return err
 	}
-	main := d.Ref()
-	err = t.commit(ctx, d.version, &attempt{
-		requirements: []icetable.Requirement{
-			icetable.AssertTableUUID(d.TableUUID()),
-			icetable.AssertRefSnapshotID(icetable.MainBranch, d.headID()),
-			icetable.AssertCurrentSchemaID(*next.SchemaID),
-		},
-		updates: []icetable.Update{
-			icetable.NewAddSnapshotUpdate(next),
-			icetable.NewSetSnapshotRefUpdate(icetable.MainBranch, d.id, icetable.BranchRef,
-				valueOr(main.MaxRefAgeMs, 0), valueOr(main.MaxSnapshotAgeMs, 0), valueOr(main.MinSnapshotsToKeep, 0)),
-		},
-		landed: func(later *version) bool { return later.SnapshotByID(d.id) != nil },
-	})
+	err = t.commit(ctx, d.version, metadata.Change{Base: d.Metadata, Head: next})
 	if err != nil && !errors.Is(err, table.ErrCommitUnknown) {
 		err = errors.Join(err, d.discard(ctx))
 	}

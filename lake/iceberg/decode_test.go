@@ -85,10 +85,9 @@ func TestASnapshotAgesFromWhenItWasReplaced(t *testing.T) {
 	edited["snapshots"], edited["current-snapshot-id"], edited["last-sequence-number"] = snapshots, 3, 3
 	text, err = json.Marshal(edited)
 	require.NoError(t, err)
-	metadata, err = icetable.ParseMetadataBytes(text)
+	v, err := parseVersion(text, "")
 	require.NoError(t, err)
 
-	v := newVersion(metadata, text, "")
 	kept := v.keepers(nil, now)
 	require.Empty(t, kept[1])
 	require.WithinDuration(t, now.Add(defaultMaxAge-time.Hour), kept[2][0].until, time.Second)
@@ -110,13 +109,34 @@ func FuzzDecodeManifest(f *testing.F) {
 	f.Add(seed.Bytes())
 	f.Add(list.Bytes())
 	f.Add(seed.Bytes()[:seed.Len()-20])
-	v := newVersion(metadata, nil, "")
+	text, err := json.Marshal(metadata)
+	require.NoError(f, err)
+	v, err := parseVersion(text, "")
+	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		if m, err := v.decodeManifest(listed, stored); err == nil {
 			require.NotEmpty(t, m.files)
 		} else {
 			_, refused := errors.AsType[*table.Refusal](err)
 			require.True(t, refused, err)
+		}
+	})
+}
+
+func FuzzParseVersion(f *testing.F) {
+	const schema = `{"type":"struct","schema-id":0,"fields":[{"id":1,"name":"c","required":false,"type":"int"}]}`
+	f.Add(`{"format-version":1,"location":"/t","schema":` + schema + `,"partition-spec":[],"current-snapshot-id":-1}`)
+	f.Add(`{"format-version":3,"location":"/t","schemas":[` + schema + `],"partition-specs":[{"spec-id":0,"fields":[]}],"current-snapshot-id":1,"snapshots":[{"snapshot-id":1}]}`)
+	f.Add(`{"format-version":4}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		v, err := parseVersion([]byte(text), "")
+		if err != nil {
+			require.ErrorAs(t, err, new(*table.Refusal))
+			return
+		}
+		_, _ = v.columns()
+		for _, ref := range v.Refs() {
+			require.NotEmpty(t, v.keepers(nil, time.Now())[ref.SnapshotID])
 		}
 	})
 }

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -61,7 +61,7 @@ func (d *draft) removeData(data *file) {
 func (d *draft) put(path string, body []byte) { d.outputs = append(d.outputs, output{path, body}) }
 
 // build adds the manifests and their list to the outputs, and returns the snapshot that names them.
-func (d *draft) build(ctx context.Context, operation icetable.Operation) (*icetable.Snapshot, error) {
+func (d *draft) build(ctx context.Context, operation string) (*metadata.Snapshot, error) {
 	manifests, err := d.addedManifests()
 	if err != nil {
 		return nil, err
@@ -80,11 +80,11 @@ func (d *draft) build(ctx context.Context, operation icetable.Operation) (*iceta
 		manifests = append(manifests, listed)
 	}
 	parent := d.CurrentSnapshot()
-	next := &icetable.Snapshot{
+	next := &metadata.Snapshot{
 		SnapshotID: d.id, ParentSnapshotID: &parent.SnapshotID, SchemaID: &d.CurrentSchema().ID,
 		// A clock that lags must not put the snapshot before its parent.
 		TimestampMs: max(time.Now().UnixMilli(), d.LastUpdatedMillis(), parent.TimestampMs+1),
-		Summary:     &icetable.Summary{Operation: operation, Properties: d.summary(parent.Summary)},
+		Summary:     d.summary(operation, parent.Summary),
 	}
 	if d.Version() >= formatDeletes {
 		next.SequenceNumber = d.LastSequenceNumber() + 1
@@ -98,7 +98,7 @@ func (d *draft) build(ctx context.Context, operation icetable.Operation) (*iceta
 	return next, nil
 }
 
-func (d *draft) writeList(body *bytes.Buffer, next *icetable.Snapshot, manifests []ice.ManifestFile) (err error) {
+func (d *draft) writeList(body *bytes.Buffer, next *metadata.Snapshot, manifests []ice.ManifestFile) (err error) {
 	var list *ice.ManifestListWriter
 	switch d.Version() {
 	case formatVectors:

@@ -30,9 +30,13 @@ func (c *Catalog) Inventory(ctx context.Context, name string, withFiles bool) (l
 		HasPointer: hasPointer, KeepData: !v.collectsGarbage(),
 	}
 	if hasPointer {
-		warehouse := remote.warehouseLocation()
+		config, err := remote.connect(ctx)
+		if err != nil {
+			return inventory, err
+		}
+		warehouse := config.warehouse
 		_, inWarehouse := within(warehouse, v.Location())
-		inventory.CatalogDeletes = remote.deletesOnDrop(v)
+		inventory.CatalogDeletes = config.deletesOnDrop(v)
 		inventory.Foreign = v.displaced() != nil || (warehouse != "" && !inWarehouse)
 	} else if v.displaced() != nil {
 		inventory.Location = v.folder
@@ -49,8 +53,11 @@ func (c *Catalog) Warehouse(ctx context.Context) (string, error) {
 	if !isREST {
 		return "", nil
 	}
-	_, err := remote.connect(ctx)
-	return remote.warehouseLocation(), err
+	config, err := remote.connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	return config.warehouse, nil
 }
 
 // metadataFiles are the current metadata file, and the earlier ones that it remembers.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -28,7 +28,7 @@ type journal struct {
 }
 
 // expire removes snapshots from the metadata, and returns their ids. It deletes none of their files.
-func (t *Table) expire(ctx context.Context, s *survey, snapshots []icetable.Snapshot) ([]string, error) {
+func (t *Table) expire(ctx context.Context, s *survey, snapshots []metadata.Snapshot) ([]string, error) {
 	if len(snapshots) == 0 {
 		return nil, nil
 	}
@@ -41,15 +41,7 @@ func (t *Table) expire(ctx context.Context, s *survey, snapshots []icetable.Snap
 	if err := writeNote(ctx, s.storage, path, *j); err != nil {
 		return nil, err
 	}
-	a := &attempt{
-		requirements: []icetable.Requirement{icetable.AssertTableUUID(s.TableUUID())},
-		updates:      []icetable.Update{icetable.NewRemoveSnapshotsUpdate(j.Snapshots, false)},
-		landed:       j.expiredIn,
-	}
-	for name, ref := range s.Refs() {
-		a.requirements = append(a.requirements, icetable.AssertRefSnapshotID(name, &ref.SnapshotID))
-	}
-	if err := t.commit(ctx, s.version, a); errors.Is(err, table.ErrCommitUnknown) {
+	if err := t.commit(ctx, s.version, metadata.Change{Base: s.Metadata, Expire: j.Snapshots}); errors.Is(err, table.ErrCommitUnknown) {
 		return nil, err
 	} else if err != nil {
 		return nil, errors.Join(err, s.storage.discard(ctx, path))
@@ -61,7 +53,7 @@ func (t *Table) expire(ctx context.Context, s *survey, snapshots []icetable.Snap
 	return ids, nil
 }
 
-func (s *survey) journalFor(ctx context.Context, snapshots []icetable.Snapshot) (*journal, error) {
+func (s *survey) journalFor(ctx context.Context, snapshots []metadata.Snapshot) (*journal, error) {
 	j := &journal{Format: noteFormat, Table: s.TableUUID().String()}
 	expiring := map[int64]bool{}
 	for _, each := range snapshots {
@@ -88,5 +80,5 @@ func (s *survey) journalFor(ctx context.Context, snapshots []icetable.Snapshot) 
 }
 
 func (j *journal) expiredIn(v *version) bool {
-	return !slices.ContainsFunc(j.Snapshots, func(id int64) bool { return v.SnapshotByID(id) != nil })
+	return metadata.Change{Expire: j.Snapshots}.LandedIn(v.Metadata)
 }

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
 	"github.com/segpurge/segpurge/lake"
@@ -169,7 +168,7 @@ func (e *erasure) clearHistory(ctx context.Context) (*survey, map[int64][]keeper
 			e.expired, err = e.expire(ctx, s, s.expirable(kept))
 			return s, kept, err
 		}
-		if err := e.publish(ctx, d, icetable.OpReplace, uuid.NewString()); err != nil {
+		if err := e.publish(ctx, d, opReplace, uuid.NewString()); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	icetable "github.com/apache/iceberg-go/table"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/table"
 )
@@ -140,11 +139,10 @@ func (f *folderCatalog) loadFrom(ctx context.Context, folder string) (*version, 
 	if err != nil {
 		return nil, err
 	}
-	metadata, err := icetable.ParseMetadataBytes(text)
+	loaded, err := parseVersion(text, location)
 	if err != nil {
-		return nil, table.Refuse("iceberg-metadata", "cannot read %s: %w", location, err)
+		return nil, err
 	}
-	loaded := newVersion(metadata, text, location)
 	loaded.folder, loaded.folderKey, loaded.number = f.root.Location(folder), folder, number
 	f.parsed.Add(folder, parsedVersion{object, loaded})
 	return loaded, nil
@@ -227,12 +225,12 @@ func (f *folderCatalog) newestListed(ctx context.Context, folder string) (highes
 }
 
 // commit creates the next version's file. That it does not exist yet implies every requirement.
-func (f *folderCatalog) commit(ctx context.Context, _ string, base *version, _ []icetable.Requirement, updates []icetable.Update) error {
-	next, err := icetable.UpdateTableMetadata(base.Metadata, updates, join(base.Location(), metadataFolder+"/"+path.Base(base.file)))
+func (f *folderCatalog) commit(ctx context.Context, _ string, base *version, change metadata.Change) error {
+	next, err := change.Apply(join(base.Location(), metadataFolder+"/"+path.Base(base.file)))
 	if err != nil {
 		return &rejection{table.Refuse("iceberg-metadata", "cannot update the table's metadata: %w", err)}
 	}
-	body, suffix, err := encodeMetadata(base, next)
+	body, suffix, err := encodeMetadata(next)
 	if err != nil {
 		return &rejection{err}
 	}
@@ -257,7 +255,7 @@ func (f *folderCatalog) commit(ctx context.Context, _ string, base *version, _ [
 }
 
 // tidy follows a commit, which stands even if this fails.
-func (f *folderCatalog) tidy(ctx context.Context, base *version, next icetable.Metadata) {
+func (f *folderCatalog) tidy(ctx context.Context, base *version, next *metadata.Metadata) {
 	hint := path.Join(base.folderKey, versionHint)
 	if isLocal(base.folder) {
 		_ = f.root.Delete(ctx, checksumOf(hint))
@@ -277,31 +275,9 @@ func (f *folderCatalog) tidy(ctx context.Context, base *version, next icetable.M
 	}
 }
 
-// committedKeys are the parts of the metadata that our commits can change.
-var committedKeys = []string{
-	"last-updated-ms", "last-sequence-number", "next-row-id", "current-snapshot-id", "snapshots", "refs",
-	"snapshot-log", "metadata-log", "statistics", "partition-statistics",
-}
-
-// encodeMetadata keeps the text of all other parts, because the library drops keys that it does not know, and rounds
-// a column's default to a float64.
-func encodeMetadata(base *version, next icetable.Metadata) (body []byte, suffix string, err error) {
-	var kept, changed map[string]json.RawMessage
-	if body, err = json.Marshal(next); err != nil {
-		return nil, "", err
-	}
-	if err := errors.Join(json.Unmarshal(base.text, &kept), json.Unmarshal(body, &changed)); err != nil {
-		return nil, "", err
-	}
-	for _, key := range committedKeys {
-		if value, ok := changed[key]; ok {
-			kept[key] = value
-		} else if bytes.HasPrefix(kept[key], []byte("[")) {
-			kept[key] = json.RawMessage("[]")
-		}
-	}
-	if body, err = json.Marshal(kept); err != nil || !strings.EqualFold(base.properties["write.metadata.compression-codec"], "gzip") {
-		return body, metadataSuffix, err
+func encodeMetadata(next *metadata.Metadata) (body []byte, suffix string, err error) {
+	if body = next.Text(); !strings.EqualFold(next.Properties()["write.metadata.compression-codec"], "gzip") {
+		return body, metadataSuffix, nil
 	}
 	var zipped bytes.Buffer
 	zipper := gzip.NewWriter(&zipped)

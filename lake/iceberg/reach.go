@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/segpurge/segpurge/lake"
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 )
 
 // history is the manifests of some snapshots, each once.
@@ -23,7 +23,7 @@ type tolerance func(error) error
 
 func strictly(err error) error { return err }
 
-func (r *reader) history(ctx context.Context, snapshots []icetable.Snapshot, tolerate tolerance) (*history, error) {
+func (r *reader) history(ctx context.Context, snapshots []metadata.Snapshot, tolerate tolerance) (*history, error) {
 	var mu sync.Mutex
 	h := &history{of: map[int64][]int{}}
 	places := map[string]int{}
@@ -81,7 +81,7 @@ func kindOf(f *file) lake.FileKind {
 }
 
 // reach returns every file that some snapshots need.
-func (r *reader) reach(ctx context.Context, snapshots []icetable.Snapshot, tolerate tolerance) (fileSet, error) {
+func (r *reader) reach(ctx context.Context, snapshots []metadata.Snapshot, tolerate tolerance) (fileSet, error) {
 	h, err := r.history(ctx, snapshots, tolerate)
 	if err != nil {
 		return nil, err
@@ -97,11 +97,6 @@ func (r *reader) reach(ctx context.Context, snapshots []icetable.Snapshot, toler
 			files.add(statistics.StatisticsPath, lake.Statistics, statistics.FileSizeInBytes)
 		}
 	}
-	for statistics := range r.PartitionStatistics() {
-		if ids[statistics.SnapshotID] {
-			files.add(statistics.StatisticsPath, lake.Statistics, statistics.FileSizeInBytes)
-		}
-	}
 	for _, listed := range h.manifests {
 		files.add(listed.FilePath(), lake.Manifest, listed.Length())
 	}
@@ -112,6 +107,6 @@ func (r *reader) reach(ctx context.Context, snapshots []icetable.Snapshot, toler
 	})
 }
 
-func (v *version) snapshotsWhere(keep func(id int64) bool) []icetable.Snapshot {
-	return slices.DeleteFunc(v.Snapshots(), func(s icetable.Snapshot) bool { return !keep(s.SnapshotID) })
+func (v *version) snapshotsWhere(keep func(id int64) bool) []metadata.Snapshot {
+	return slices.DeleteFunc(v.Snapshots(), func(s metadata.Snapshot) bool { return !keep(s.SnapshotID) })
 }

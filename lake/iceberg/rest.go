@@ -1,257 +1,202 @@
 package iceberg
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
-	ice "github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
-	"github.com/apache/iceberg-go/catalog/rest"
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/tidwall/gjson"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
-// RequestTimeout bounds each call to a REST catalog.
-const RequestTimeout = 2 * time.Minute
-
-// restCatalog connects on first use, and again after a failure to.
+// restCatalog asks for the catalog's configuration on first use, and again after a failure to.
 type restCatalog struct {
-	url       string
-	options   []rest.Option
-	transport *http.Transport
+	root   string
+	client *restClient
+	// last spares parsing the same reply again for each unit of a batch.
+	last atomic.Pointer[version]
 
 	mu     sync.Mutex
-	client *rest.Catalog
-	// warehouse is as the user or the catalog's configuration gives it: a location, a name or nothing.
-	warehouse string
-	// unconfigured says that the catalog's configuration is empty.
-	unconfigured bool
+	config *restConfig
 }
 
-func newRESTCatalog(address string, o Options) (*restCatalog, error) {
+type restConfig struct {
+	// base is the URL that routes follow, and separator what joins a namespace's levels in one.
+	base, separator string
+	// warehouse is empty unless it is known as a location.
+	warehouse string
+	empty     bool
+}
+
+func newRESTCatalog(ctx context.Context, address string, o Options) (*restCatalog, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" {
 		// The URL is not echoed, as it may hold a secret.
 		return nil, errors.New("a catalog's URL has the form https://host/path, with no user, password or query")
 	}
-	r := &restCatalog{
-		url:       strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1"),
-		transport: http.DefaultTransport.(*http.Transport).Clone(),
-		warehouse: o.Warehouse,
-	}
-	r.options = []rest.Option{
-		rest.WithCustomTransport(recorder{r.transport}), rest.WithWarehouseLocation(o.Warehouse),
-		rest.WithOAuthToken(o.Token), rest.WithCredential(o.Credential), rest.WithScope(o.Scope),
-		rest.WithAdditionalProps(ice.Properties{snapshotLoading: string(rest.SnapshotModeAll)}),
-	}
-	if o.AuthURL != "" {
-		authURL, err := url.Parse(o.AuthURL)
-		if err != nil {
-			return nil, errors.New("the catalog's OAuth2 endpoint is not a URL")
-		}
-		r.options = append(r.options, rest.WithAuthURI(authURL))
-	}
-	if o.SigningName != "" {
-		r.options = append(r.options, rest.WithSigV4RegionSvc(o.SigningRegion, o.SigningName))
-	}
-	return r, nil
+	root := strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+	client, err := newRESTClient(ctx, root, o)
+	return &restCatalog{root: root, client: client}, err
 }
 
-const snapshotLoading = "snapshot-loading-mode"
-
-// exchange is the last reply within one call. The library hides its status, and rounds some numbers in its body.
-type exchange struct {
-	status int
-	body   bytes.Buffer
+func (r *restCatalog) close() error {
+	r.client.http.CloseIdleConnections()
+	return nil
 }
 
-type exchangeKey struct{}
-
-type recorder struct{ next http.RoundTripper }
-
-func (r recorder) RoundTrip(request *http.Request) (*http.Response, error) {
-	if query := request.URL.Query(); query.Get("snapshots") == string(rest.SnapshotModeRefs) {
-		// A catalog can override our choice, but an erasure must see the whole history.
-		query.Set("snapshots", string(rest.SnapshotModeAll))
-		request = request.Clone(request.Context())
-		request.URL.RawQuery = query.Encode()
-	}
-	reply, err := r.next.RoundTrip(request)
-	if seen, ok := request.Context().Value(exchangeKey{}).(*exchange); ok && err == nil {
-		*seen = exchange{status: reply.StatusCode}
-		reply.Body = struct {
-			io.Reader
-			io.Closer
-		}{io.TeeReader(io.LimitReader(reply.Body, MaxMetadataBytes), &seen.body), reply.Body}
-	}
-	return reply, err
-}
-
-func recorded(ctx context.Context) (context.Context, *exchange, context.CancelFunc) {
-	seen := &exchange{}
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, exchangeKey{}, seen), RequestTimeout)
-	return ctx, seen, cancel
-}
-
-// explain gives an error of the library its class.
-func (seen *exchange) explain(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, catalog.ErrNoSuchTable), errors.Is(err, catalog.ErrNoSuchView),
-		errors.Is(err, catalog.ErrNoSuchNamespace), errors.Is(err, catalog.ErrInvalidIdentifier):
-		return fmt.Errorf("%w in the Iceberg catalog: %v", table.ErrNotFound, err) //nolint:errorlint // Only our class is to be tested for.
-	case seen.status == http.StatusUnauthorized, seen.status == http.StatusForbidden, errors.Is(err, rest.ErrOAuthError):
-		return table.Refuse("iceberg-catalog-access", "the Iceberg catalog denies access: %w", err)
-	}
-	return fmt.Errorf("the Iceberg catalog: %w", err)
-}
-
-func (r *restCatalog) connect(ctx context.Context) (*rest.Catalog, error) {
+func (r *restCatalog) connect(ctx context.Context) (*restConfig, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.client != nil {
-		return r.client, nil
+	if r.config != nil {
+		return r.config, nil
 	}
-	ctx, seen, cancel := recorded(ctx)
-	defer cancel()
-	client, err := rest.NewCatalog(ctx, "segpurge", r.url, r.options...)
+	address, chosen := r.root+"/config", r.client.options.Warehouse
+	if chosen != "" {
+		address += "?warehouse=" + url.QueryEscape(chosen)
+	}
+	reply, err := r.client.send(ctx, http.MethodGet, address, nil)
 	if err != nil {
-		return nil, seen.explain(fmt.Errorf("get %s/v1/config: %w", r.url, err))
+		// Its status is dropped, so that a 404 here is not taken for a missing table.
+		if _, refused := errors.AsType[*table.Refusal](err); !refused {
+			err = fmt.Errorf("get %s: %s", address, err.Error())
+		}
+		return nil, err
 	}
-	config := gjson.ParseBytes(seen.body.Bytes())
-	for _, stated := range []string{config.Get("overrides.warehouse").Str, r.warehouse, config.Get("defaults.warehouse").Str} {
+	overrides, defaults := reply.Get("overrides").Map(), reply.Get("defaults").Map()
+	setting := func(key string) string { return cmp.Or(overrides[key].Str, defaults[key].Str) }
+	r.config = &restConfig{
+		base: strings.TrimRight(r.root+"/"+setting("prefix"), "/"), separator: cmp.Or(setting("namespace-separator"), "%1F"),
+		empty: len(overrides)+len(defaults)+len(reply.Get("endpoints").Array()) == 0,
+	}
+	for _, stated := range []string{defaults["warehouse"].Str, chosen, overrides["warehouse"].Str} {
 		if isLocal(stated) || strings.Contains(stated, "://") {
-			r.warehouse = stated
-			break
+			r.config.warehouse = stated
 		}
 	}
-	r.unconfigured = len(config.Get("defaults").Map())+len(config.Get("overrides").Map())+len(config.Get("endpoints").Array()) == 0
-	r.client = client
-	return client, nil
-}
-
-// warehouseLocation is empty unless the warehouse is known as a location.
-func (r *restCatalog) warehouseLocation() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if isLocal(r.warehouse) || strings.Contains(r.warehouse, "://") {
-		return r.warehouse
-	}
-	return ""
+	return r.config, nil
 }
 
 // deletesOnDrop recognises SeaweedFS 4.18, which deletes a table's folder with its pointer even when asked not to. It
 // does not name itself, but no other catalog is known to have no configuration and the Hadoop layout's names on S3.
-func (r *restCatalog) deletesOnDrop(v *version) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.unconfigured && !isLocal(v.file) && versionName.MatchString(path.Base(v.file))
+func (c *restConfig) deletesOnDrop(v *version) bool {
+	return c.empty && !isLocal(v.file) && versionName.MatchString(path.Base(v.file))
 }
 
-func (r *restCatalog) call(ctx context.Context, use func(context.Context, *rest.Catalog) error) (*exchange, error) {
-	client, err := r.connect(ctx)
+func (c *restConfig) namespace(levels []string) string {
+	escaped := make([]string, len(levels))
+	for i, level := range levels {
+		escaped[i] = strings.ReplaceAll(url.QueryEscape(level), "+", "%20")
+	}
+	return strings.Join(escaped, c.separator)
+}
+
+// call makes a request about one of the tables or views.
+func (r *restCatalog) call(ctx context.Context, method, kind, name, query string, payload any) (gjson.Result, error) {
+	if _, err := r.canonical(ctx, name); err != nil {
+		return gjson.Result{}, err
+	}
+	config, err := r.connect(ctx)
 	if err != nil {
-		return &exchange{}, err
+		return gjson.Result{}, &rejection{err}
 	}
-	ctx, seen, cancel := recorded(ctx)
-	defer cancel()
-	return seen, seen.explain(use(ctx, client))
-}
-
-func (r *restCatalog) close() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	defer r.transport.CloseIdleConnections()
-	if r.client == nil {
-		return nil
+	levels := strings.Split(name, ".")
+	last := len(levels) - 1
+	address := config.base + "/namespaces/" + config.namespace(levels[:last]) + "/" + kind + "/" + url.PathEscape(levels[last])
+	reply, err := r.client.send(ctx, method, address+query, payload)
+	if statusOf(err) == http.StatusNotFound {
+		err = fmt.Errorf("%w: %s: %w", table.ErrNotFound, name, err)
 	}
-	return r.client.Close()
+	return reply, err
 }
-
-func identifier(name string) icetable.Identifier { return strings.Split(name, ".") }
 
 func (r *restCatalog) canonical(_ context.Context, name string) (string, error) {
-	if levels := identifier(name); len(levels) < 2 || slices.Contains(levels, "") {
+	if levels := strings.Split(name, "."); len(levels) < 2 || slices.Contains(levels, "") {
 		return "", fmt.Errorf("%w: a table in an Iceberg catalog is named namespace.table, not %q", table.ErrNotFound, name)
 	}
 	return name, nil
 }
 
 func (r *restCatalog) names(ctx context.Context) ([]string, error) {
+	config, err := r.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var names []string
-	for pending := []icetable.Identifier{nil}; len(pending) > 0; pending = pending[1:] {
-		tables, children, err := r.namespace(ctx, pending[0])
-		if err != nil {
+	for pending := [][]string{nil}; len(pending) > 0; pending = pending[1:] {
+		parent, query := pending[0], ""
+		if len(parent) > 0 {
+			query = "parent=" + config.namespace(parent) + "&"
+			tables, err := r.pages(ctx, config.base+"/namespaces/"+config.namespace(parent)+"/tables?", "identifiers")
+			if err != nil {
+				return nil, err
+			}
+			for _, each := range tables {
+				names = append(names, strings.Join(parent, ".")+"."+each.Get("name").Str)
+			}
+		}
+		// A catalog without nested namespaces may refuse a parent, or ignore it and list the top level again.
+		children, err := r.pages(ctx, config.base+"/namespaces?"+query, "namespaces")
+		if err != nil && (len(parent) == 0 || statusOf(err) != http.StatusBadRequest) {
 			return nil, err
 		}
-		names = append(names, tables...)
-		// A catalog without nested namespaces may ignore the parent, and list the top level again.
-		pending = append(pending, slices.DeleteFunc(children, func(child icetable.Identifier) bool {
-			return len(child) <= len(pending[0]) || len(child) > MaxNamespaceDepth
-		})...)
+		for _, child := range children {
+			var levels []string
+			for _, level := range child.Array() {
+				levels = append(levels, level.Str)
+			}
+			if len(levels) > len(parent) && len(levels) <= MaxNamespaceDepth {
+				pending = append(pending, levels)
+			}
+		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
 
-func (r *restCatalog) namespace(ctx context.Context, name icetable.Identifier) (tables []string, children []icetable.Identifier, _ error) {
-	seen, err := r.call(ctx, func(ctx context.Context, client *rest.Catalog) (err error) {
-		children, err = client.ListNamespaces(ctx, name)
-		return err
-	})
-	if flat := len(name) > 0 && seen.status == http.StatusBadRequest; len(name) == 0 || (err != nil && !flat) {
-		return nil, children, err
-	}
-	_, err = r.call(ctx, func(ctx context.Context, client *rest.Catalog) error {
-		for levels, err := range client.ListTables(ctx, name) {
-			if err != nil {
-				return err
-			}
-			tables = append(tables, strings.Join(levels, "."))
+func (r *restCatalog) pages(ctx context.Context, address, key string) ([]gjson.Result, error) {
+	var all []gjson.Result
+	for token, seen := "", map[string]bool{}; !seen[token]; {
+		seen[token] = true
+		reply, err := r.client.send(ctx, http.MethodGet, address+"pageToken="+url.QueryEscape(token), nil)
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return tables, children, err
+		all, token = append(all, reply.Get(key).Array()...), reply.Get("next-page-token").Str
+	}
+	return all, nil
 }
 
 func (r *restCatalog) load(ctx context.Context, name string) (*version, error) {
-	var loaded *icetable.Table
-	seen, err := r.call(ctx, func(ctx context.Context, client *rest.Catalog) (err error) {
-		loaded, err = client.LoadTable(ctx, identifier(name))
-		return err
-	})
+	reply, err := r.call(ctx, http.MethodGet, "tables", name, "?snapshots=all", nil)
 	if err != nil {
 		return nil, err
 	}
-	text := gjson.GetBytes(seen.body.Bytes(), "metadata").Raw
-	return newVersion(loaded.Metadata(), []byte(text), loaded.MetadataLocation()), nil
+	text, file := reply.Get("metadata").Raw, reply.Get("metadata-location").Str
+	if last := r.last.Load(); last != nil && last.file == file && string(last.Text()) == text {
+		return last, nil
+	}
+	loaded, err := parseVersion([]byte(text), file)
+	r.last.Store(loaded)
+	return loaded, err
 }
 
-func (r *restCatalog) commit(ctx context.Context, name string, _ *version, requirements []icetable.Requirement, updates []icetable.Update) error {
-	seen, err := r.call(ctx, func(ctx context.Context, client *rest.Catalog) error {
-		_, _, err := client.CommitTable(ctx, identifier(name), requirements, updates)
-		return err
-	})
-	switch status := seen.status; {
-	case err == nil:
-		return nil
+func (r *restCatalog) commit(ctx context.Context, name string, _ *version, change metadata.Change) error {
+	requirements, updates := change.Request()
+	_, err := r.call(ctx, http.MethodPost, "tables", name, "", map[string]any{"requirements": requirements, "updates": updates})
+	switch status := statusOf(err); {
 	case status == http.StatusConflict:
 		return table.ErrStale
-	case errors.Is(err, rest.ErrEndpointNotSupported), status == http.StatusBadRequest,
-		status == http.StatusMethodNotAllowed, status == http.StatusUnprocessableEntity:
+	case status == http.StatusBadRequest, status == http.StatusMethodNotAllowed, status == http.StatusUnprocessableEntity:
 		return &rejection{table.Refuse("iceberg-commit-rejected", "the commit was rejected: %w", err)}
 	case status/100 == 4 && status != http.StatusRequestTimeout:
 		return &rejection{err}
@@ -259,28 +204,21 @@ func (r *restCatalog) commit(ctx context.Context, name string, _ *version, requi
 	return err
 }
 
-// viewMetadata returns a view's location, metadata file and UUID.
+// viewMetadata returns a view's location, metadata file and UUID. Catalogs without views say so in many ways.
 func (r *restCatalog) viewMetadata(ctx context.Context, name string) (location, file, uuid string, _ error) {
-	seen, err := r.call(ctx, func(ctx context.Context, client *rest.Catalog) error {
-		view, err := client.LoadView(ctx, identifier(name))
-		if err == nil {
-			location, file, uuid = view.Location(), view.MetadataLocation(), view.Metadata().ViewUUID().String()
-		}
-		return err
-	})
-	if errors.Is(err, rest.ErrEndpointNotSupported) || seen.status == http.StatusNotImplemented || seen.status/100 == 4 {
+	reply, err := r.call(ctx, http.MethodGet, "views", name, "", nil)
+	if status := statusOf(err); status == http.StatusNotImplemented || status/100 == 4 {
 		err = table.ErrNotFound
 	}
-	return location, file, uuid, err
+	return reply.Get("metadata.location").Str, reply.Get("metadata-location").Str, reply.Get("metadata.view-uuid").Str, err
 }
 
 // drop never asks the catalog to purge: it would delete by rules of its own.
 func (r *restCatalog) drop(ctx context.Context, name string, view bool) error {
-	_, err := r.call(ctx, func(ctx context.Context, client *rest.Catalog) error {
-		if view {
-			return client.DropView(ctx, identifier(name))
-		}
-		return client.DropTable(ctx, identifier(name))
-	})
+	kind, query := "tables", "?purgeRequested=false"
+	if view {
+		kind, query = "views", ""
+	}
+	_, err := r.call(ctx, http.MethodDelete, kind, name, query, nil)
 	return err
 }

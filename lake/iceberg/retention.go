@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	icetable "github.com/apache/iceberg-go/table"
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 )
 
 // Iceberg's settings for history, and its defaults for them.
@@ -27,7 +27,7 @@ type keeper struct {
 }
 
 // maxAge is how far back a branch must stay readable. A request overrides the table and its main branch.
-func (v *version) maxAge(branch icetable.SnapshotRef, requested *time.Duration) time.Duration {
+func (v *version) maxAge(branch metadata.SnapshotRef, requested *time.Duration) time.Duration {
 	if requested != nil {
 		return *requested
 	}
@@ -37,7 +37,7 @@ func (v *version) maxAge(branch icetable.SnapshotRef, requested *time.Duration) 
 
 // keepers gives the reasons that keep each snapshot. One that has none may expire.
 func (v *version) keepers(requested *time.Duration, now time.Time) map[int64][]keeper {
-	snapshots := map[int64]icetable.Snapshot{}
+	snapshots := map[int64]metadata.Snapshot{}
 	for _, s := range v.Snapshots() {
 		snapshots[s.SnapshotID] = s
 	}
@@ -52,7 +52,7 @@ func (v *version) keepers(requested *time.Duration, now time.Time) map[int64][]k
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		ref := refs[name]
 		kept[ref.SnapshotID] = append(kept[ref.SnapshotID], refKeeper(name, ref))
-		if ref.SnapshotRefType != icetable.BranchRef {
+		if ref.SnapshotRefType != metadata.BranchRef {
 			continue
 		}
 		least := valueOr(ref.MinSnapshotsToKeep, v.properties.GetInt(minKeptProperty, 1))
@@ -63,7 +63,7 @@ func (v *version) keepers(requested *time.Duration, now time.Time) map[int64][]k
 					remedy: "lower " + minKeptProperty + " of the table or the branch, and run the request again",
 				})
 			}
-			if name != icetable.MainBranch && ref.MaxSnapshotAgeMs != nil {
+			if name != metadata.MainBranch && ref.MaxSnapshotAgeMs != nil {
 				retain(id, "the history of branch "+name, v.maxAge(ref, nil))
 			}
 		}
@@ -78,17 +78,17 @@ func (v *version) keepers(requested *time.Duration, now time.Time) map[int64][]k
 	return kept
 }
 
-func refKeeper(name string, ref icetable.SnapshotRef) keeper {
-	k := keeper{kind: string(ref.SnapshotRefType), name: name}
+func refKeeper(name string, ref metadata.SnapshotRef) keeper {
+	k := keeper{kind: ref.SnapshotRefType, name: name}
 	k.remedy = "drop or move the " + k.kind + ", and run the request again"
-	if name == icetable.MainBranch {
+	if name == metadata.MainBranch {
 		k.remedy = "run the request again"
 	}
 	return k
 }
 
 // ancestors lists a snapshot's parent, that one's parent and so on, as far as they have not expired.
-func ancestors(snapshots map[int64]icetable.Snapshot, id int64) []int64 {
+func ancestors(snapshots map[int64]metadata.Snapshot, id int64) []int64 {
 	var line []int64
 	// The bound ends a cycle.
 	for parent := snapshots[id].ParentSnapshotID; parent != nil && len(line) < len(snapshots); parent = snapshots[*parent].ParentSnapshotID {
@@ -109,18 +109,19 @@ func (v *version) supersededAt() map[int64]int64 {
 			at[*s.ParentSnapshotID] = max(at[*s.ParentSnapshotID], s.TimestampMs)
 		}
 	}
-	log := slices.Collect(v.SnapshotLogs())
+	log := v.SnapshotLog()
 	for i := 1; i < len(log); i++ {
-		at[log[i-1].SnapshotID] = max(at[log[i-1].SnapshotID], log[i].TimestampMs)
+		id := valueOr(log[i-1].SnapshotID, 0)
+		at[id] = max(at[id], log[i].TimestampMs)
 	}
 	return at
 }
 
 // expirable returns the snapshots that nothing keeps, up to the newest of them that holds a copy. Later history is
 // left alone, and so is all of it if no copy would go.
-func (s *survey) expirable(kept map[int64][]keeper) []icetable.Snapshot {
+func (s *survey) expirable(kept map[int64][]keeper) []metadata.Snapshot {
 	free := s.snapshotsWhere(func(id int64) bool { return len(kept[id]) == 0 })
-	slices.SortStableFunc(free, func(a, b icetable.Snapshot) int {
+	slices.SortStableFunc(free, func(a, b metadata.Snapshot) int {
 		return cmp.Or(cmp.Compare(a.SequenceNumber, b.SequenceNumber), cmp.Compare(a.TimestampMs, b.TimestampMs))
 	})
 	for len(free) > 0 && len(s.copiesIn(free[len(free)-1].SnapshotID)) == 0 {

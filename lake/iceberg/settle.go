@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	icetable "github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 
 	"github.com/segpurge/segpurge/lake"
@@ -78,7 +77,7 @@ func (v *version) claimPath(batchID string) string {
 }
 
 // publishClaimed holds a claim from before the commit until its outcome is known. A failure ends no claim but its own.
-func (t *Table) publishClaimed(ctx context.Context, d *draft, operation icetable.Operation, batchID string) error {
+func (t *Table) publishClaimed(ctx context.Context, d *draft, operation string, batchID string) error {
 	path := d.claimPath(batchID)
 	earlier, err := d.storage.exists(ctx, path)
 	if err == nil && !earlier {
@@ -122,7 +121,7 @@ func (r *reader) discardUnnamed(ctx context.Context, paths []string) error {
 }
 
 // draftBatch checks each outcome against the current snapshot, and puts them all into the next.
-func (r *reader) draftBatch(ctx context.Context, outcomes []table.Outcome) (*draft, icetable.Operation, error) {
+func (r *reader) draftBatch(ctx context.Context, outcomes []table.Outcome) (*draft, string, error) {
 	d, err := r.newDraft(ctx)
 	if err != nil {
 		return nil, "", err
@@ -151,11 +150,11 @@ func (r *reader) draftBatch(ctx context.Context, outcomes []table.Outcome) (*dra
 	if err := r.requireStaged(ctx, successors); err != nil {
 		return nil, "", err
 	}
-	operation := icetable.OpDelete
+	operation := opDelete
 	if !changesRows {
-		operation = icetable.OpReplace
+		operation = opReplace
 	} else if len(successors) > 0 {
-		operation = icetable.OpOverwrite
+		operation = opOverwrite
 	}
 	return d, operation, d.hide(ctx, marks)
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/segpurge/segpurge/lake"
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -27,7 +27,7 @@ type snapshot struct {
 
 func (s *snapshot) memory() int64 { return s.bytes }
 
-func (r *reader) manifestList(ctx context.Context, of *icetable.Snapshot) ([]ice.ManifestFile, error) {
+func (r *reader) manifestList(ctx context.Context, of *metadata.Snapshot) ([]ice.ManifestFile, error) {
 	if of.ManifestList == "" {
 		return nil, table.Refuse("iceberg-manifest-list", "snapshot %d has no manifest list, a form that is not supported", of.SnapshotID)
 	}
@@ -38,14 +38,14 @@ func (r *reader) manifestList(ctx context.Context, of *icetable.Snapshot) ([]ice
 		return nil, err
 	}
 	listed, err := decodeAvro(func() ([]ice.ManifestFile, error) { return ice.ReadManifestList(bytes.NewReader(data)) })
-	if err == nil && len(listed) == 0 && of.Summary != nil && of.Summary.Properties.GetInt(totalDataFiles, 0) > 0 {
+	if err == nil && len(listed) == 0 && of.Summary.GetInt(totalDataFiles, 0) > 0 {
 		err = damaged("the manifest list is empty, but its snapshot has data files")
 	}
 	return listed, lake.FileError(of.ManifestList, err)
 }
 
 // snapshot reads one, which may be nil for an empty table.
-func (r *reader) snapshot(ctx context.Context, of *icetable.Snapshot) (*snapshot, error) {
+func (r *reader) snapshot(ctx context.Context, of *metadata.Snapshot) (*snapshot, error) {
 	if of == nil {
 		return &snapshot{}, nil
 	}

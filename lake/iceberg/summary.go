@@ -4,10 +4,16 @@ import (
 	"strconv"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 )
 
 const totalDataFiles = "total-data-files"
+
+// What a snapshot can do: only take rows away, add files as well, or change no row.
+const (
+	opDelete    = "delete"
+	opOverwrite = "overwrite"
+	opReplace   = "replace"
+)
 
 // counter is one of the standard measures in a snapshot's summary.
 type counter struct {
@@ -49,8 +55,8 @@ func rowsOf(content ice.ManifestEntryContent) func(ice.DataFile) int64 {
 }
 
 // summary counts the draft's changes. Engines plan by the totals, so one that the parent lacks is left out.
-func (d *draft) summary(parent *icetable.Summary) ice.Properties {
-	summary := ice.Properties{"engine-name": "segpurge"}
+func (d *draft) summary(operation string, parent ice.Properties) ice.Properties {
+	summary := ice.Properties{"operation": operation, "engine-name": "segpurge"}
 	for _, c := range counters {
 		var added, removed int64
 		for _, f := range d.added {
@@ -65,10 +71,10 @@ func (d *draft) summary(parent *icetable.Summary) ice.Properties {
 		if removed > 0 {
 			summary[c.removed] = strconv.FormatInt(removed, 10)
 		}
-		if parent == nil || c.total == "" {
+		if c.total == "" {
 			continue
 		}
-		if before, err := strconv.ParseInt(parent.Properties[c.total], 10, 64); err == nil && before+added >= removed {
+		if before, err := strconv.ParseInt(parent[c.total], 10, 64); err == nil && before+added >= removed {
 			summary[c.total] = strconv.FormatInt(before+added-removed, 10)
 		}
 	}

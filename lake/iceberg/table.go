@@ -9,8 +9,8 @@ import (
 	"time"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/table"
 )
@@ -104,8 +104,8 @@ func (r *reader) warnings(options table.Options) []table.Warning {
 	}
 	var refs []string
 	for name, ref := range r.Refs() {
-		if name != icetable.MainBranch {
-			refs = append(refs, string(ref.SnapshotRefType)+" "+name)
+		if name != metadata.MainBranch {
+			refs = append(refs, ref.SnapshotRefType+" "+name)
 		}
 	}
 	if slices.Sort(refs); len(refs) > 0 {

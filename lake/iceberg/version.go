@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	ice "github.com/apache/iceberg-go"
-	icetable "github.com/apache/iceberg-go/table"
 
+	"github.com/segpurge/segpurge/lake/iceberg/internal/metadata"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -23,9 +23,8 @@ const ruleMoved = "iceberg-moved"
 
 // version is one metadata file: the whole state of a table at one moment. It never changes.
 type version struct {
-	icetable.Metadata
-	// text is the metadata as it is stored, and file where.
-	text       []byte
+	*metadata.Metadata
+	// file is where it is stored.
 	file       string
 	properties ice.Properties
 	columns    func() (*columns, error)
@@ -36,10 +35,14 @@ type version struct {
 	number            int
 }
 
-func newVersion(metadata icetable.Metadata, text []byte, file string) *version {
-	v := &version{Metadata: metadata, text: text, file: file, properties: metadata.Properties()}
+func parseVersion(text []byte, file string) (*version, error) {
+	parsed, err := metadata.Parse(text)
+	if err != nil {
+		return nil, table.Refuse("iceberg-metadata", "cannot read %s: %w", file, err)
+	}
+	v := &version{Metadata: parsed, file: file, properties: parsed.Properties()}
 	v.columns = sync.OnceValues(func() (*columns, error) { return newColumns(v) })
-	return v
+	return v, nil
 }
 
 // headID is nil for a table without a snapshot.
@@ -51,7 +54,7 @@ func (v *version) headID() *int64 {
 }
 
 // pinned finds the snapshot to read. The empty id means the current one, which is nil in an empty table.
-func (v *version) pinned(id string) (*icetable.Snapshot, error) {
+func (v *version) pinned(id string) (*metadata.Snapshot, error) {
 	if id == "" {
 		return v.CurrentSnapshot(), nil
 	}
@@ -66,11 +69,11 @@ func (v *version) pinned(id string) (*icetable.Snapshot, error) {
 }
 
 func (v *version) dataFolder() string {
-	return cmp.Or(v.properties[icetable.WriteDataPathKey], join(v.Location(), "data"))
+	return cmp.Or(v.properties[metadata.WriteDataPathKey], join(v.Location(), "data"))
 }
 
 func (v *version) metadataFolder() string {
-	return cmp.Or(v.properties[icetable.WriteMetadataPathKey], join(v.Location(), metadataFolder))
+	return cmp.Or(v.properties[metadata.WriteMetadataPathKey], join(v.Location(), metadataFolder))
 }
 
 func (v *version) collectsGarbage() bool { return v.properties.GetBool("gc.enabled", true) }
@@ -104,7 +107,7 @@ func (t *Table) load(ctx context.Context) (*reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	for range current.EncryptionKeys() {
+	if current.Encrypted() {
 		return nil, errEncrypted()
 	}
 	schema, err := current.columns()
