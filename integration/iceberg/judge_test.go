@@ -15,7 +15,7 @@ import (
 	"github.com/segpurge/segpurge/integration/internal/lakejudge"
 	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/lake/iceberg"
-	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest"
+	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/segpurge/segpurge/lake"
 	"github.com/segpurge/segpurge/lake/iceberg"
-	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest"
+	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 

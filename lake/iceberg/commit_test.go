@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/lake/iceberg"
-	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest"
+	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/avro/ocf"
 
 	"github.com/segpurge/segpurge/lake/iceberg"
-	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest"
+	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 

@@ -18,7 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/segpurge/segpurge/lake/iceberg"
-	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest"
+	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 
