@@ -112,7 +112,9 @@ func (p *planner) addTable(ctx context.Context, t target) error {
 		Table: name, Kind: t.description.Kind, Snapshot: listing.Snapshot,
 		MatchingRows: matchingRows(listing), Segments: len(listing.Units), Span: spanOf(listing.Units),
 	}
-	p.note(t.description.Notes, listing.Notes)
+	p.note(mapped(slices.Concat(t.description.Notes, listing.Notes), func(note string) string { return p.v.about(name, note) }))
+	first := len(p.warnings)
+	defer func() { p.v.attribute(name, p.warnings[first:]) }()
 	p.warnings = append(p.warnings, listing.Warnings...)
 	if t.request.Predicate != nil {
 		part.Shape = t.request.Predicate.Shape()

@@ -78,3 +78,11 @@ func TestAPlanKnowsWhatAnIncompleteTaskHasHandled(t *testing.T) {
 	require.Equal(t, []SkipGroup{{table.AlreadyHandled, 1, []string{"spans_1"}}}, same.Skipped)
 	require.Empty(t, other.Skipped)
 }
+
+func TestAWarningNamesItsTableWhereThereAreSeveral(t *testing.T) {
+	f := newFleet(t)
+	warnings := f.plan(where("$segmentName <> ''", taskconfig.SourceTables, "partitioned")).Summary.Warnings
+	for _, name := range []string{"spans_OFFLINE", "partitioned_OFFLINE"} {
+		require.Contains(t, warnings, "[DIMENSION_TOUCHES_MOST_SEGMENTS] "+name+": the matches lie in 100% of the segments")
+	}
+}

@@ -36,6 +36,7 @@ type Validated struct {
 	fingerprint []byte
 	targets     []target
 	warnings    []table.Warning
+	several     bool
 }
 
 // target is one table of a request. It holds only the read half.
@@ -68,7 +69,7 @@ func (s *Scheduler) validate(ctx context.Context, request Request, countOnly boo
 	if err != nil {
 		return nil, err
 	}
-	v := &Validated{request: request, config: config}
+	v := &Validated{request: request, config: config, several: len(names) > 1}
 	if v.keys, err = s.keyFiles(ctx, config, names); err != nil {
 		return nil, err
 	}
@@ -104,6 +105,7 @@ func (s *Scheduler) addTarget(ctx context.Context, v *Validated, name string, re
 			return err
 		}
 		v.warnings = append(v.warnings, warnings...)
+		v.attribute(name, v.warnings[len(v.warnings)-len(warnings):])
 	}
 	v.targets = append(v.targets, t)
 	return nil
@@ -115,6 +117,20 @@ func admit(ctx context.Context, reader table.Reader, description table.Descripti
 		return nil, err
 	}
 	return reader.Check(ctx, request)
+}
+
+// about names the table that a text speaks of, where the request has several.
+func (v *Validated) about(tableName, text string) string {
+	if !v.several || strings.Contains(text, tableName) {
+		return text
+	}
+	return tableName + ": " + text
+}
+
+func (v *Validated) attribute(tableName string, warnings []table.Warning) {
+	for i := range warnings {
+		warnings[i].Text = v.about(tableName, warnings[i].Text)
+	}
 }
 
 func (v *Validated) warn(code, format string, args ...any) {

@@ -26,7 +26,10 @@ func (p *planner) warnOfRequest() {
 	switch {
 	case v.keys.exhausted:
 		p.warn("NO_PURGE_FILE_FOUND", "the folder has no new key file (%d already handled)", v.keys.handled)
-	case summary.MatchingRows == 0 && summary.PurgeCount+summary.DeleteCount == 0:
+	case summary.MatchingRows > 0 || summary.PurgeCount+summary.DeleteCount > 0:
+	case v.config.Options.Erase && slices.ContainsFunc(p.plan.Tables, func(t TablePlan) bool { return t.Kind != table.Pinot }):
+		p.warn("NO_MATCH", "no row matches now; the erasure still expires the history and deletes the files that retention allows")
+	default:
 		p.warn("NO_MATCH", "no row matches")
 	}
 	if v.keys.handled > 0 && !v.keys.exhausted {
