@@ -31,8 +31,8 @@ var built struct {
 // Remove deletes the programs that were built.
 func Remove() error { return os.RemoveAll(built.dir) }
 
-// path builds one of ours on first use. Any other program is looked for on PATH.
-func path(t testing.TB, name string) string {
+// Path builds one of ours on first use. Any other program is looked for on PATH.
+func Path(t testing.TB, name string) string {
 	t.Helper()
 	root := fixture.Root(t)
 	if _, err := os.Stat(filepath.Join(root, "cmd", name)); err != nil {
@@ -47,7 +47,7 @@ func path(t testing.TB, name string) string {
 	}
 	program := filepath.Join(built.dir, name)
 	if _, err := os.Stat(program); err != nil {
-		build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-w", "-buildvcs=false", "-o", program, "./cmd/"+name)
+		build := exec.CommandContext(t.Context(), "go", "build", "-tags=integration", "-ldflags=-w", "-buildvcs=false", "-o", program, "./cmd/"+name)
 		build.Dir = root
 		output, err := build.CombinedOutput()
 		require.NoError(t, err, "%s", output)
@@ -82,7 +82,7 @@ func (o *output) String() string {
 // Start runs a program in a new folder, which is also its home. Of the test's environment it gets only PATH.
 func Start(t testing.TB, env []string, name string, args ...string) *Process {
 	t.Helper()
-	p := &Process{command: exec.CommandContext(context.WithoutCancel(t.Context()), path(t, name), args...), ended: make(chan struct{})}
+	p := &Process{command: exec.CommandContext(context.WithoutCancel(t.Context()), Path(t, name), args...), ended: make(chan struct{})}
 	p.command.Dir, p.command.Stdout, p.command.Stderr = t.TempDir(), &p.stdout, &p.stderr
 	p.command.Env = append([]string{"HOME=" + p.command.Dir, "PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true"}, env...)
 	require.NoError(t, p.command.Start())
