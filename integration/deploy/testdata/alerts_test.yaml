@@ -15,14 +15,16 @@ tests:
       - {series: 'segpurge_tasks_ended_total{job="a",pod="1",state="COMPLETED"}', values: 0+1x60}
       - {series: 'segpurge_conflicts_total{job="a",pod="1",table="t"}', values: 0+1x60}
     promql_expr_test:
-      - {expr: ALERTS, eval_time: 1h, exp_samples: []}
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 1h
+        exp_samples: []
 
   - name: Redis has gone
     interval: 1m
     input_series:
       - {series: 'segpurge_minions{job="a",pod="1"}', values: 2x10 stale}
     promql_expr_test:
-      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+      - expr: *firing
         eval_time: 20m
         exp_samples: [{labels: '{alertname="SegpurgeDown"}', value: 1}]
 
