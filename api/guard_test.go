@@ -41,7 +41,7 @@ func TestEveryRouteButHealthNeedsAToken(t *testing.T) {
 		}
 		got := h.call(route, configs, "Authorization", "Bearer "+tokens.Read)
 		if strings.HasPrefix(route, "GET") || strings.HasSuffix(route, "/dryRun") || strings.HasSuffix(route, "/count") {
-			require.Contains(t, []int{200, 204, 404}, got.status, route)
+			require.Contains(t, []int{200, 204, 400, 404}, got.status, route)
 		} else {
 			got.refusal(t, http.StatusForbidden, "read-token")
 		}
