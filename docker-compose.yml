@@ -110,7 +110,7 @@ services:
   pinot:
     profiles: [pinot]
     image: apachepinot/pinot:1.5.1
-    command: [QuickStart, -type, batch]
+    command: [QuickStart, -type, MULTI_STAGE] # It starts three servers, so that a table can have replicas.
     ports:
       - 127.0.0.1:9000:9000
       - 127.0.0.1:8000:8000
