@@ -41,6 +41,9 @@ func OpenMulti(payload []byte, shape Shape) (*Multi, error) {
 		return nil, fault.Corrupt("the forward index has %d bytes for %d values of %d bits", len(payload), shape.Entries, shape.Bits)
 	}
 	m := &Multi{shape, docsPerChunk, payload[:chunkBytes], payload[chunkBytes:values], array{payload[values:], shape.Bits, shape.Cardinality}}
+	if used := shape.Entries % 8; used > 0 && m.markers[markerBytes-1]<<used != 0 {
+		return nil, fault.Corrupt("the forward index marks a row after its last value")
+	}
 	var rows []uint32
 	position := uint32(0)
 	for first := 0; first < shape.Docs; first += docsPerChunk {
