@@ -64,6 +64,26 @@ func TestAnUnreportedWriteIsCountedBeforeItsSegmentIsWrittenAgain(t *testing.T) 
 	require.EqualValues(t, 20, f.await(name, Completed).RowsPurged)
 }
 
+func TestAWriteThatNeverCameIsNotCreditedWithItsSuccessors(t *testing.T) {
+	f := newFleet(t)
+	var tries atomic.Int32
+	f.tables.purge = func(ctx context.Context, actual table.Table, job table.Job) (table.Outcome, error) {
+		if job.Unit != "spans_0.tar.gz" {
+			return actual.Purge(ctx, job)
+		}
+		switch tries.Add(1) {
+		case 1:
+			job = announcedOnly(job)
+		case 2: // Another writer refreshes the segment, which the next batch rewrites into the announced bytes.
+			if err := os.Chtimes(filepath.Join(f.store, "spans", job.Unit), time.Time{}, time.Now()); err != nil {
+				return table.Outcome{}, err
+			}
+		}
+		return actual.Purge(ctx, job)
+	}
+	require.Equal(t, Counts{Total: 5, Completed: 4, Dropped: 1}, f.start().requireOnce(f.submit(where(eraseUser))).Counts)
+}
+
 func TestACommitThatLandedDuringAnOutageIsCountedOnResume(t *testing.T) {
 	f := newFleet(t)
 	f.stage(func(table.Batch) error { return nil })

@@ -57,10 +57,12 @@ func (h *history) filter(keep func(*entry) bool) []*entry {
 }
 
 // unconfirmed gives the announced writes that may still have landed, at most one for each version of a unit.
+// One that a later write has followed is given up: both may make the same file, so the table cannot tell them apart.
 func (h *history) unconfirmed() []*entry {
 	return h.filter(func(e *entry) bool {
 		return e.Outcome != nil && !e.Outcome.Staged && e.State != SubtaskCompleted && !slices.ContainsFunc(h.byUnit[e.Unit], func(other *entry) bool {
-			return other.Version == e.Version && other.Outcome != nil && (other.wrote() || other.Number > e.Number)
+			same, later := other.Version == e.Version, other.Number > e.Number
+			return other.wrote() && (same || later) || other.Outcome != nil && same && later
 		})
 	})
 }
