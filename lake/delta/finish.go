@@ -34,6 +34,7 @@ func (t *Table) Finish(ctx context.Context, request table.Request, outcomes []ta
 	}
 	if request.Options.Erase {
 		err = t.erase(ctx, request, changes, &report)
+		lake.RemoveEmptyPartitions(t.store)
 	} else {
 		report.Remaining = copiesOf(changes)
 	}

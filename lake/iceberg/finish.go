@@ -137,6 +137,7 @@ func (e *erasure) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("remove unfinished writes: %w", err)
 	}
+	lake.RemoveEmptyPartitions(w.store)
 	for _, location := range unfinished {
 		w.leave(table.Copy{Kind: "write in progress", Location: lake.FileName(location), Goes: "it was not searched, and goes when its writer ends"})
 	}
