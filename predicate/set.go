@@ -29,10 +29,11 @@ func (l *list) add(t Type, v Value) {
 	l.ends = append(roomy(l.ends), uint32(len(l.blob)))
 }
 
+const roomMargin = 64
+
 // roomy doubles a large slice that is nearly full. Left to append, it would grow by a quarter and be copied often.
 func roomy[T any](s []T) []T {
-	const margin = 64
-	if len(s) > margin && cap(s)-len(s) < margin {
+	if len(s) > roomMargin && cap(s)-len(s) < roomMargin {
 		return slices.Grow(s, len(s))
 	}
 	return s

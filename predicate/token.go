@@ -1,6 +1,7 @@
 package predicate
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -226,6 +227,23 @@ func (l *lexer) nextValue() (token, error) {
 	return t, nil
 }
 
+// longList is where the rest of a list is counted first, as an item takes up to twenty times the memory of its text.
+const longList = 1 << 20
+
+// countItems counts the literals that follow, each after a comma, and reads nothing.
+func (l *lexer) countItems(most int) (count int) {
+	for ahead := *l; count < most; count++ {
+		comma, err := ahead.next()
+		if err != nil || !comma.is(",") {
+			break
+		}
+		if item, err := ahead.nextValue(); err != nil || item.kind != tokenLiteral {
+			break
+		}
+	}
+	return count
+}
+
 // list reads the items of an IN list up to its closing parenthesis. If they are not all literals, it reads nothing.
 func (l *lexer) list() (token, error) {
 	ahead := *l
@@ -235,8 +253,12 @@ func (l *lexer) list() (token, error) {
 		if err != nil || item.kind != tokenLiteral {
 			return token{}, err
 		}
-		if items = append(roomy(items), item.asLiteral()); len(items) > MaxKeys {
-			return token{}, item.refuse(RuleTooLarge, "a list may hold at most %d items", MaxKeys)
+		if items = append(roomy(items), item.asLiteral()); len(items) == longList {
+			more := ahead.countItems(MaxKeys)
+			if longList+more > MaxKeys {
+				return token{}, item.refuse(RuleTooLarge, "a list may hold at most %d items", MaxKeys)
+			}
+			items = slices.Grow(items, more+roomMargin)
 		}
 		after, err := ahead.next()
 		switch {

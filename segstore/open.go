@@ -98,7 +98,7 @@ func Key(store Reader, location string) (string, error) {
 	return key, checkKey(key)
 }
 
-// ReadAll returns an object's bytes, or an error if it has more than limit.
+// ReadAll returns an object's bytes, or ErrTooLarge if it has more than limit.
 func ReadAll(ctx context.Context, store Reader, key string, limit int64) ([]byte, Object, error) {
 	body, object, err := store.Get(ctx, key)
 	if err != nil {
@@ -106,7 +106,7 @@ func ReadAll(ctx context.Context, store Reader, key string, limit int64) ([]byte
 	}
 	defer body.Close()
 	if object.Size > limit {
-		return nil, Object{}, fmt.Errorf("%s has %d bytes, and the limit is %d", store.Location(key), object.Size, limit)
+		return nil, Object{}, fmt.Errorf("%w: %s has %d bytes, and the limit is %d", ErrTooLarge, store.Location(key), object.Size, limit)
 	}
 	data := make([]byte, object.Size)
 	if _, err := io.ReadFull(body, data); err != nil {

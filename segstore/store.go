@@ -25,6 +25,8 @@ var (
 	ErrPrecondition = errors.New("the object is not at the expected version")
 	// ErrInvalidKey means that a key or location is malformed, or leads outside the store.
 	ErrInvalidKey = errors.New("invalid key")
+	// ErrTooLarge means that an object is past the limit that its reader set.
+	ErrTooLarge = errors.New("too large")
 	// ErrUnsupported means that the store cannot make the write safely, and changed nothing: the endpoint ignores the
 	// precondition, or the object is a symbolic link.
 	ErrUnsupported = errors.New("the store cannot do this safely")

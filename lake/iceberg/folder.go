@@ -153,14 +153,25 @@ func readMetadataText(ctx context.Context, files *storage, location string) ([]b
 	if err != nil || !strings.Contains(path.Base(location), ".gz") {
 		return text, err
 	}
-	unzipped, err := gzip.NewReader(bytes.NewReader(text))
-	if err == nil {
-		text, err = io.ReadAll(io.LimitReader(unzipped, MaxMetadataBytes))
-	}
+	// It is measured first, so that a file past the limit takes no memory.
+	size, err := unzip(io.Discard, text)
 	if err != nil {
 		return nil, damaged("%s: %w", location, err)
 	}
-	return text, nil
+	if size > MaxMetadataBytes {
+		return nil, table.Refuse(ruleLimit, "%s unpacks to more than the limit of %d bytes", location, MaxMetadataBytes)
+	}
+	plain := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = unzip(plain, text)
+	return plain.Bytes(), err
+}
+
+func unzip(to io.Writer, packed []byte) (int64, error) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return 0, err
+	}
+	return io.Copy(to, io.LimitReader(unzipped, MaxMetadataBytes+1))
 }
 
 // newest finds the current metadata file. The hint may lag, be missing or be wrong, so it is only where to start.

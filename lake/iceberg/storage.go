@@ -18,7 +18,10 @@ import (
 // MaxMetadataBytes bounds a metadata file, a manifest list and a manifest.
 const MaxMetadataBytes = 1 << 30
 
-const s3Scheme = "s3://"
+const (
+	s3Scheme  = "s3://"
+	ruleLimit = "iceberg-limit"
+)
 
 // normal gives the one spelling of a location: an absolute path, or an s3:// URL. Iceberg's locations look like URLs,
 // but a % in them is part of the name.
@@ -119,6 +122,9 @@ func (s *storage) read(ctx context.Context, location string) (data []byte, err e
 		data, _, err = segstore.ReadAll(ctx, store, key, MaxMetadataBytes)
 		return err
 	})
+	if errors.Is(err, segstore.ErrTooLarge) {
+		err = &table.Refusal{Rule: ruleLimit, Err: err}
+	}
 	return data, err
 }
 

@@ -19,20 +19,32 @@ import (
 // maxTitleLines is how many lines with text may come before the header.
 const maxTitleLines = 5
 
+// unpacked measures a gzip file in a pass of its own, so that one past the limit is refused before it takes any memory.
+func unpacked(file *io.SectionReader, packed bool) (_ io.Reader, size int64, _ error) {
+	if !packed {
+		return file, file.Size(), nil
+	}
+	source, err := gzip.NewReader(io.NewSectionReader(file, 0, file.Size()))
+	if err == nil {
+		size, err = io.Copy(io.Discard, io.LimitReader(source, MaxTextSize+1))
+	}
+	if err != nil || source.Reset(file) != nil {
+		return nil, 0, damaged("gzip")
+	}
+	return source, size, nil
+}
+
 func readText(file *io.SectionReader, packed bool) (string, error) {
+	source, size, err := unpacked(file, packed)
+	if err != nil {
+		return "", err
+	}
 	overLimit := tooLarge("a text file may be at most %d MiB", MaxTextSize>>20)
-	if file.Size() > MaxTextSize {
+	if size > MaxTextSize {
 		return "", overLimit
 	}
-	var source io.Reader = file
-	if packed {
-		var err error
-		if source, err = gzip.NewReader(file); err != nil {
-			return "", damaged("gzip")
-		}
-	}
 	var buffer strings.Builder
-	buffer.Grow(int(file.Size()))
+	buffer.Grow(int(size))
 	decoded := transform.NewReader(source, unicode.BOMOverride(transform.Nop))
 	if size, err := io.Copy(&buffer, io.LimitReader(decoded, MaxTextSize+1)); err != nil {
 		return "", damaged("text")
