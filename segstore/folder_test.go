@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/segstore/storetest"
@@ -24,7 +25,7 @@ const increments = 40
 func TestMain(m *testing.M) {
 	role, location, isChild := strings.Cut(os.Getenv("SEGSTORE_TEST_CHILD"), " ")
 	if !isChild {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m, goleak.IgnoreCurrent()) // It exits.
 	}
 	ctx := context.Background()
 	store, err := segstore.Open(ctx, location, segstore.Options{})
