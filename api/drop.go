@@ -24,10 +24,14 @@ type dropInput struct {
 	Purge    bool   `query:"purgeRequested" doc:"Delete the table's files too"`
 	Name     string `query:"taskName" doc:"Sending the same name again never starts a second drop"`
 	Identity string `query:"identity" doc:"That of a dry run: a later table of the same name is then not dropped"`
+
+	// request ends when the client leaves or has its answer.
+	request context.Context
 }
 
 // Resolve refuses a parameter that it does not know, as that may have been meant to hold the drop back.
-func (*dropInput) Resolve(ctx huma.Context) []error {
+func (in *dropInput) Resolve(ctx huma.Context) []error {
+	in.request = ctx.Context()
 	address := ctx.URL()
 	for name := range address.Query() {
 		if name != "purgeRequested" && name != "taskName" && name != "identity" {
@@ -72,18 +76,20 @@ func (s *Server) drop(ctx context.Context, in *dropInput) (*huma.StreamResponse,
 	if err != nil {
 		return nil, err
 	}
+	// However the request ends, it is logged once if that comes before the drop's end.
+	unwatch := context.AfterFunc(in.request, func() { logUnfinished(ctx, status) })
 	dropped, err := s.scheduler.WaitDropped(ctx, status.Name)
 	if err != nil {
-		logUnfinished(ctx, status)
 		return nil, err
 	}
 	if !dropped.Dropped {
+		unwatch()
 		return nil, dropped.Err()
 	}
 	return &huma.StreamResponse{Body: func(reply huma.Context) {
 		ctx, stop := s.withDeadline(reply.Context(), nil)
 		defer stop()
-		if _, err := s.scheduler.WaitDrop(ctx, status.Name); err != nil {
+		if _, err := s.scheduler.WaitDrop(ctx, status.Name); unwatch() && err != nil {
 			logUnfinished(ctx, status)
 		}
 		reply.SetHeader("Location", "/drops/"+url.PathEscape(strings.TrimPrefix(status.Name, tasks.DropPrefix)))

@@ -99,7 +99,7 @@ func (s *Scheduler) runDrop(duty context.Context, name string) error {
 func (s *Scheduler) removePointer(ctx context.Context, dropper table.Dropper, d *dropRecord, plan table.DropPlan) error {
 	// A folder has no pointer to keep writers away, so each run checks that none has come.
 	if d.Dropped && plan.HasPointer {
-		return nil
+		return checkStillDropped(ctx, dropper, plan)
 	}
 	err := dropper.RemovePointer(ctx, plan)
 	for failures := 1; err != nil; failures++ {
@@ -113,6 +113,18 @@ func (s *Scheduler) removePointer(ctx context.Context, dropper table.Dropper, d 
 	}
 	d.Dropped = true
 	return s.recordDrop(ctx, d)
+}
+
+// checkStillDropped returns ErrStale if the table has been registered again, and so needs its files.
+func checkStillDropped(ctx context.Context, dropper table.Dropper, plan table.DropPlan) error {
+	now, err := dropper.PlanDrop(ctx, plan.Table, false)
+	if errors.Is(err, table.ErrNotFound) {
+		return nil
+	}
+	if err == nil && now.Identity == plan.Identity {
+		return fmt.Errorf("the table is in its catalog again: %w", table.ErrStale)
+	}
+	return err
 }
 
 func (s *Scheduler) purgeFiles(ctx context.Context, dropper table.Dropper, d *dropRecord, plan table.DropPlan) error {
