@@ -63,7 +63,7 @@ func TestAStoppedDropIsResumedByTheNextScheduler(t *testing.T) {
 	f.startScheduler()
 	require.Contains(t, f.segpurge(0, "status", stopped.Name), "STOPPED")
 	require.Contains(t, f.segpurge(0, "resume", stopped.Name), "Dropped iceberg:db.people")
-	require.Empty(t, icebergtest.Files(t, filepath.Join(lake.Dir, "data")))
-	require.Len(t, icebergtest.Files(t, lake.Dir), len(before)-stopped.Plan.Files)
+	require.NoDirExists(t, filepath.Join(lake.Dir, "data"))
+	require.Len(t, icebergtest.Files(t, lake.Warehouse), len(before)-stopped.Plan.Files)
 	require.Contains(t, f.scheduler.Stderr(), "purge: finished")
 }
