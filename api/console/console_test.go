@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"html"
 	"io"
@@ -18,6 +20,7 @@ import (
 	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/pinot"
 	"github.com/segpurge/segpurge/segstore"
+	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
@@ -40,6 +43,20 @@ type page struct {
 	body   string
 }
 
+// withTwin also has the table "both", a hybrid whose halves are the one real table.
+type withTwin struct{ table.Catalog }
+
+func (c withTwin) Resolve(ctx context.Context, name string) ([]string, error) {
+	if name == "both" {
+		return []string{"both_REALTIME", "both_OFFLINE"}, nil
+	}
+	return c.Catalog.Resolve(ctx, name)
+}
+
+func (c withTwin) Open(ctx context.Context, _ string) (table.Table, error) {
+	return c.Catalog.Open(ctx, "spans_OFFLINE")
+}
+
 // start signs in with the token, unless it is empty. When the test ends, no log line may hold the literal or a token.
 func start(t *testing.T, token string) *visit {
 	t.Parallel()
@@ -51,7 +68,7 @@ func start(t *testing.T, token string) *visit {
 	t.Cleanup(func() { require.NoError(t, catalog.Close()) })
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
-	v := &visit{consoletest.Start(t, catalog), t, &http.Client{
+	v := &visit{consoletest.Start(t, withTwin{catalog}), t, &http.Client{
 		Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	t.Cleanup(func() {
@@ -94,8 +111,8 @@ func (p page) find(t *testing.T, pattern string) string {
 // order plans a draft, and gives the form that confirms it.
 func (v *visit) order(draft url.Values) url.Values {
 	v.t.Helper()
-	draft.Set("table", "spans")
-	return url.Values{"order": {v.send("POST /console/plan", draft).find(v.t, `name="order" value="(.*?)"`)}, "confirm": {"spans"}}
+	draft.Set("table", cmp.Or(draft.Get("table"), "spans"))
+	return url.Values{"order": {v.send("POST /console/plan", draft).find(v.t, `name="order" value="(.*?)"`)}, "confirm": draft["table"]}
 }
 
 func (v *visit) ended() (all []*tasks.Status) {
@@ -215,4 +232,32 @@ func TestABadFormIsRefusedWithItsCause(t *testing.T) {
 		require.Equal(t, http.StatusBadRequest, got.status, cause)
 		require.Contains(t, got.find(t, `(?s)role="alert">(.*?)</div>`), cause)
 	}
+}
+
+func TestAHybridTableShowsBothHalvesAndAHoldItsReason(t *testing.T) {
+	v := start(t, consoletest.FullToken)
+	draft := url.Values{"table": {"both"}, "where": {where}, taskconfig.Hold: {"1h"}}
+	require.Equal(t, 2, strings.Count(v.send("GET /?table=both", nil).body, "Columns of <code>both_"))
+	require.Equal(t, 2, strings.Count(v.send("POST /console/plan", draft).body, "Timeline of <code>both_"))
+	task := v.send("POST /console/run", v.order(draft)).header.Get("Location")
+	live := v.send("GET "+task, nil)
+	require.Contains(t, live.find(t, `id="waiting">(.*)`), "held until")
+	require.Equal(t, 2, strings.Count(live.body, "0 rows purged"))
+	require.Equal(t, []string{"2", ""}, []string{live.header.Get("Refresh"), v.send("GET "+task+"?paused", nil).header.Get("Refresh")})
+}
+
+func TestTheListHasEveryTaskOnSomePage(t *testing.T) {
+	v := start(t, consoletest.ReadToken)
+	for i := range 51 {
+		_, err := v.Execute(t.Context(), tasks.Request{
+			Table: "spans", Name: fmt.Sprint("nightly #", i), Configs: taskconfig.Configs{taskconfig.Predicate: where, taskconfig.Schedule: "0 0 3 1 1 ?"},
+		})
+		require.NoError(t, err)
+	}
+	require.Equal(t, 50, strings.Count(v.send("GET /console/tasks", nil).body, ">Standing<"))
+	last := v.send("GET /console/tasks?page=99", nil)
+	require.Equal(t, 1, strings.Count(last.body, ">Standing<"))
+	standing := v.send("GET "+last.find(t, `<td><a href="(.*?)"`), nil)
+	require.Contains(t, standing.body, "Next run")
+	require.NotContains(t, standing.body, "/cancel", "the read token is offered no cancel")
 }

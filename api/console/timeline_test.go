@@ -32,7 +32,7 @@ func TestATimelineIsBoundedAndShowsEveryTouchedSegment(t *testing.T) {
 			require.True(t, b.X >= 0 && b.X+b.Width <= 100.001 && b.Y >= 0 && b.Y+b.Height <= drawn.Height, "%+v", b)
 		}
 		require.True(t, slices.ContainsFunc(drawn.Bars, func(b bar) bool {
-			return b.Class == lit && b.Height >= leastLit && b.Width >= leastWidth && b.X <= drawn.Bracket.X+leastWidth && drawn.Bracket.X <= b.X+b.Width+0.001
+			return b.Class == lit && b.Height >= plotHeight/maxLanes-laneGap && b.Width >= leastWidth && b.X <= drawn.Bracket.X+leastWidth && drawn.Bracket.X <= b.X+b.Width+0.001
 		}))
 	})
 }

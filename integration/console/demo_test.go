@@ -70,7 +70,7 @@ func TestFromTheFormToAReceiptOnTheDemo(t *testing.T) {
 	b.see("Deletion receipt", "Rows purged: 192", "On-call <b> (console, from 127.0.0.1)")
 	require.NotContains(t, b.text(), person)
 	b.look("receipt", person)
-	require.Contains(t, string(b.save("receipt.pdf", chromedp.PrintToPDF())), "/Count 1", "it prints on one page")
+	require.Equal(t, 1, strings.Count(string(b.save("receipt.pdf", chromedp.PrintToPDF())), "/Type /Page\n"), "it prints on one page")
 
 	b.do(chromedp.Navigate(url))
 	b.press("Dry run")

@@ -15,6 +15,8 @@ import (
 
 	"github.com/segpurge/segpurge/api/console/consoletest"
 	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/lake/iceberg"
+	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
 	"github.com/segpurge/segpurge/pinot"
 	"github.com/segpurge/segpurge/segstore"
 )
@@ -143,4 +145,28 @@ func TestWaitingCancellingAndResuming(t *testing.T) {
 	b.see("Done", "Cancelled")
 	require.Less(t, strings.Index(b.text(), "Done"), strings.Index(b.text(), "Cancelled"), "the newest is first")
 	b.look("tasks", literal)
+}
+
+func TestALakeTable(t *testing.T) {
+	people := icebergtest.New(t, icebergtest.Spec{Version: "3"})
+	people.Append(`[{"id":1,"name":"ann"},{"id":2,"name":"` + literal + `"}]`)
+	people.Append(`[{"id":3,"name":"bob"}]`)
+	catalog, err := iceberg.Open(t.Context(), people.Warehouse, iceberg.Options{})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, catalog.Close()) })
+	b := open(t, consoletest.Start(t, catalog).URL)
+	b.signIn(consoletest.FullToken)
+	b.see("Delete rows from db.people")
+	b.fill("WHERE", "name = '"+literal+"'")
+	b.press("Dry run")
+	b.see("Rows to delete 1 of 3", "Files touched 1 of 2")
+	b.press("The work, file by file")
+	b.look("lake-plan", literal)
+	b.confirm()
+	b.see("A final check found no matching row", "are known to remain")
+	require.EqualValues(t, []int64{1, 3}, people.IDs())
+	b.look("lake-done", literal)
+	b.press("Read and print the receipt")
+	b.see("Deletion receipt", "Stages")
+	b.look("lake-receipt", literal)
 }

@@ -90,7 +90,7 @@ func (s steered) Purge(ctx context.Context, job table.Job) (table.Outcome, error
 
 func (s steered) List(ctx context.Context, requests []table.Request) ([]table.Listing, error) {
 	listings, err := s.Table.List(ctx, requests)
-	if err != nil || !requests[0].Timeline || len(listings[0].Units) == 0 {
+	if err != nil || !requests[0].Timeline || len(listings[0].Units) == 0 || len(listings[0].Timeline) == 0 {
 		return listings, err
 	}
 	listing := &listings[0]
