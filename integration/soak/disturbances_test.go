@@ -20,6 +20,8 @@ import (
 type disturbance struct {
 	name     string
 	inFolder bool
+	// early strikes only before the write takes effect.
+	early bool
 	// before runs before the purges are sent.
 	before func(*round)
 	strike func(*round, *write)
@@ -27,7 +29,7 @@ type disturbance struct {
 
 // The slowest come first.
 var disturbances = []disturbance{
-	{name: "minion paused", strike: pauseMinion},
+	{name: "minion paused", early: true, strike: pauseMinion},
 	{name: "minion killed", strike: func(r *round, w *write) { r.replaceMinion(w.minion) }},
 	{name: "scheduler killed", strike: func(r *round, _ *write) { r.replaceScheduler() }},
 	{name: "minions killed in a folder", inFolder: true, strike: killWhileWriting},
@@ -44,10 +46,6 @@ func pauseMinion(r *round, held *write) {
 	sleeper := r.minions[held.minion]
 	sleeper.Signal(r.t, syscall.SIGSTOP)
 	defer sleeper.Signal(r.t, syscall.SIGCONT)
-	if held.applied { // The other minion finds the segment changed, and has nothing to write.
-		r.until("a purge ends without the paused minion", func() bool { return r.status(purges[0].name).State.Final() })
-		return
-	}
 	for {
 		w := r.nextWrite()
 		w.release()

@@ -3,9 +3,13 @@
 package soak_test
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -20,7 +24,6 @@ import (
 	"github.com/segpurge/segpurge/api/client"
 	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/integration/internal/servers"
-	"github.com/segpurge/segpurge/pinot/cluster/clustertest"
 )
 
 const patience = 3 * time.Minute
@@ -45,9 +48,8 @@ type fleet struct {
 
 // write is a minion's call that changes a segment.
 type write struct {
-	minion  int
-	path    string
-	applied bool
+	minion int
+	path   string
 	// apply makes it take effect while its reply is still held.
 	apply, release func()
 }
@@ -58,9 +60,12 @@ func startFleet(t *testing.T, s3 *servers.SeaweedFS, env ...string) *fleet {
 	f.env = slices.Concat(s3.Env(), env, []string{"SEGPURGE_REDIS=" + f.redis.URL, "SEGPURGE_LOG_LEVEL=debug", "XDG_CACHE_HOME=" + t.TempDir()})
 	var stormy context.Context
 	stormy, f.calm = context.WithCancel(t.Context())
+	endpoint, err := url.Parse(s3.Endpoint)
+	require.NoError(t, err)
 	for i := range f.minions {
-		proxy := clustertest.NewProxy(t, s3.Endpoint)
-		proxy.Set(f.holdWrites(stormy, i))
+		// This proxy leaves the Host header alone, which is part of the signature.
+		proxy := httptest.NewServer(f.holdWrites(stormy, i, httputil.NewSingleHostReverseProxy(endpoint)))
+		t.Cleanup(proxy.Close)
 		f.endpoints[i] = proxy.URL
 		f.startMinion(i)
 	}
@@ -68,16 +73,20 @@ func startFleet(t *testing.T, s3 *servers.SeaweedFS, env ...string) *fleet {
 	return f
 }
 
-func (f *fleet) holdWrites(stormy context.Context, minion int) clustertest.Hook {
-	return func(reply http.ResponseWriter, request *http.Request, next http.Handler) {
-		// The host is part of the signature, and a write that has been sent outlives its sender.
-		request = request.WithContext(context.WithoutCancel(request.Context()))
-		request.Header.Set("X-Forwarded-Host", request.Host)
+func (f *fleet) holdWrites(stormy context.Context, minion int, next http.Handler) http.HandlerFunc {
+	return func(reply http.ResponseWriter, request *http.Request) {
 		isWrite := request.Method == http.MethodPut || request.Method == http.MethodDelete
 		if !isWrite || !strings.HasPrefix(path.Base(request.URL.Path), tableName) {
 			next.ServeHTTP(reply, request)
 			return
 		}
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return
+		}
+		// A write that has been sent outlives its sender.
+		request = request.WithContext(f.t.Context())
+		request.Body = io.NopCloser(bytes.NewReader(body))
 		recorded := httptest.NewRecorder()
 		held, release := context.WithCancel(stormy)
 		defer release()

@@ -74,7 +74,7 @@ func (r *round) play(d disturbance) {
 	r.submit()
 	var held *write
 	if !d.inFolder {
-		held = r.chooseWrite()
+		held = r.chooseWrite(d.early)
 	}
 	d.strike(r, held)
 	r.calm()
@@ -93,17 +93,18 @@ func (r *round) submit() {
 
 // chooseWrite has the outside writer act during the first write. It holds one of the first three, before or after that
 // takes effect.
-func (r *round) chooseWrite() *write {
+func (r *round) chooseWrite(early bool) *write {
 	held := r.nextWrite()
 	r.writeFromOutside()
 	for range r.random.IntN(3) {
 		held.release()
 		held = r.nextWrite()
 	}
-	if held.applied = r.random.IntN(2) == 0; held.applied {
+	applied := !early && r.random.IntN(2) == 0
+	if applied {
 		held.apply()
 	}
-	r.t.Logf("holding minion %d's write to %s; applied: %t", held.minion, held.path, held.applied)
+	r.t.Logf("holding minion %d's write to %s; applied: %t", held.minion, held.path, applied)
 	return held
 }
 
