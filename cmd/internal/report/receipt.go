@@ -43,6 +43,9 @@ func Receipt(r *receipt.Receipt, verbose bool) string {
 }
 
 func (s *sheet) receiptTable(part receipt.Table, several, verbose bool) {
+	if several {
+		s.line("")
+	}
 	s.field("Table", part.Name)
 	s.field("Where", part.Shape)
 	if several {
