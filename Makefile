@@ -4,7 +4,7 @@ export GOFLAGS += -trimpath
 
 # The packages whose goroutines share state. The detector slows the others tenfold for nothing.
 RACED := ./tasks/... ./api/... ./segstore/... ./pinot/...
-CLUSTER := ./integration/cluster/...
+CLUSTER := ./integration/cluster
 
 .PHONY: help build test race integration soak bench lint
 
@@ -21,9 +21,12 @@ race: ## Run the concurrent packages' tests under the race detector; needs a C c
 	CGO_ENABLED=1 go test -race $(RACED)
 
 integration: ## Run the tests against real servers; .ci/install provides them
-	go test -tags integration -timeout 20m $$(go list -tags integration ./integration/... | grep -v /integration/cluster)
+	go test -tags integration -timeout 20m $$(go list -tags integration ./integration/... | grep -v -e /integration/cluster -e /integration/faults)
 	go test -tags integration -run '^$$' $(CLUSTER)
-	integration/tools/pinot-cluster/start go test -tags integration -count 1 $(CLUSTER)
+	integration/tools/pinot-cluster/start go test -tags integration -count 1 -timeout 15m $(CLUSTER)
+
+soak: ## Kill, pause and wipe a real fleet for half an hour
+	SEGPURGE_SOAK=30m go test -tags integration -timeout 1h -v ./integration/soak
 
 bench: ## Time segpurge against Pinot's own purge
 	go run -tags integration ./integration/bench

@@ -118,7 +118,7 @@ func (x *Table) batch(schema *ice.Schema, rows string) arrow.RecordBatch {
 	x.t.Helper()
 	converted, err := icetable.SchemaToArrowSchema(schema, nil, true, false)
 	require.NoError(x.t, err)
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, converted, strings.NewReader(rows), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, converted, strings.NewReader(rows))
 	require.NoError(x.t, err)
 	return batch
 }
