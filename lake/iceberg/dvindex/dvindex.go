@@ -21,9 +21,10 @@ import (
 const (
 	// FileName is an index's name on disk.
 	FileName = "dv-index.parquet"
-	// MaxVectors and MaxBytes bound an index.
+	// MaxVectors bounds the vectors of an index.
 	MaxVectors = 5_000_000
-	MaxBytes   = 256 << 20
+	// MaxBytes bounds its size.
+	MaxBytes = 256 << 20
 
 	groupRows    = 4096
 	bloomBits    = 10
