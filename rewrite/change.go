@@ -112,8 +112,18 @@ func (c *change) draftIDs(_ context.Context, old *segment.Column, info segment.C
 func gather(ids forward.IDs, kept []uint32) forward.IDs {
 	all := ids.IDs
 	if ids.Rows == nil {
-		for i, doc := range kept {
-			all[i] = all[doc]
+		const stride = 512
+		to := all
+		for docs := range slices.Chunk(kept, stride) {
+			// Where few docs go, most stretches have no gap.
+			if first, last := docs[0], docs[len(docs)-1]; int(last-first) == len(docs)-1 {
+				copy(to, all[first:last+1])
+			} else {
+				for i, doc := range docs {
+					to[i] = all[doc]
+				}
+			}
+			to = to[len(docs):]
 		}
 		return forward.IDs{IDs: all[:len(kept)]}
 	}

@@ -18,7 +18,6 @@ import (
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/arena"
@@ -146,20 +145,17 @@ func (j *job) runSteps(ctx context.Context, steps []step) error {
 		queue <- s
 	}
 	close(queue)
-	group, ctx := errgroup.WithContext(ctx)
-	for range min(cmp.Or(max(j.options.Workers, 0), runtime.GOMAXPROCS(0)), len(steps)) {
-		group.Go(func() error {
-			var space segment.Workspace
-			defer space.Free()
-			for s := range queue {
-				if err := j.runStep(ctx, s, &space); err != nil {
-					return err
-				}
+	workers := min(cmp.Or(max(j.options.Workers, 0), runtime.GOMAXPROCS(0)), len(steps))
+	return onCores(ctx, workers, func(ctx context.Context) error {
+		var space segment.Workspace
+		defer space.Free()
+		for s := range queue {
+			if err := j.runStep(ctx, s, &space); err != nil {
+				return err
 			}
-			return nil
-		})
-	}
-	return group.Wait()
+		}
+		return nil
+	})
 }
 
 func (j *job) runStep(ctx context.Context, s step, space *segment.Workspace) error {

@@ -105,7 +105,7 @@ func fill(root *os.Root, name string, file *os.File, old fs.FileInfo, body io.Re
 			return err
 		}
 	}
-	if _, err := io.Copy(file, body); err != nil {
+	if _, err := io.Copy(writeBehind(file), body); err != nil {
 		return err
 	}
 	// The kernel's own stamp is too coarse to tell two quick writes apart.
