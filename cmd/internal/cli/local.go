@@ -121,6 +121,9 @@ func (l *local) OnlyTable(ctx context.Context) (string, error) {
 		if err == nil {
 			return names[0], nil
 		}
+		if !errors.Is(err, table.ErrNotFound) {
+			return "", err
+		}
 		if all, listErr := l.Tables(ctx); listErr != nil || len(all) == 0 || members[0].Kind == table.Delta {
 			return "", err
 		}
