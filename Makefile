@@ -6,10 +6,10 @@ export GOFLAGS += -trimpath
 RACED := ./tasks/... ./api/... ./segstore/... ./pinot/...
 CLUSTER := ./integration/cluster
 
-.PHONY: help build test race integration soak bench lint
+.PHONY: help build test race integration soak bench bench-places bench-lakes lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build the three commands into bin/
 	go build -o bin/ ./cmd/...
@@ -21,7 +21,7 @@ race: ## Run the concurrent packages' tests under the race detector; needs a C c
 	CGO_ENABLED=1 go test -race $(RACED)
 
 integration: ## Run the tests against real servers; .ci/install provides them
-	go test -tags integration -timeout 20m $$(go list -tags integration ./integration/... | grep -v -e /integration/cluster -e /integration/faults)
+	go test -tags integration -count 1 -timeout 20m $$(go list -tags integration ./integration/... | grep -v -e /integration/cluster -e /integration/faults)
 	go test -tags integration -run '^$$' $(CLUSTER)
 	integration/tools/pinot-cluster/start go test -tags integration -count 1 -timeout 15m $(CLUSTER)
 
@@ -30,6 +30,13 @@ soak: ## Kill, pause and wipe a real fleet for half an hour
 
 bench: ## Time segpurge against Pinot's own purge
 	go run -tags integration ./integration/bench
+
+bench-places: ## Time a purge on S3 and on a live cluster against one in a folder
+	integration/tools/pinot-cluster/start go test -tags integration -run '^$$' -bench . -benchtime 3x ./integration/bench
+
+bench-lakes: ## Time segpurge against other engines on Iceberg and Delta
+	-go run -tags integration ./integration/iceberg/bench
+	go run -tags integration ./integration/delta/bench -rows 10000000
 
 lint: ## Check the Go, Java, Python and shell code, and go.mod
 	go mod tidy -diff

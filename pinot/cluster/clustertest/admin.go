@@ -74,9 +74,15 @@ type Definition struct {
 // Define reads table.json and schema.json from a fixture folder, and gives the table two replicas and a fresh name.
 func Define(t testing.TB, folder string) Definition {
 	t.Helper()
+	return DefineAt(t, fixture.Path(t, folder))
+}
+
+// DefineAt is Define for any folder.
+func DefineAt(t testing.TB, dir string) Definition {
+	t.Helper()
 	var d Definition
 	for name, into := range map[string]*map[string]any{"table.json": &d.Config, "schema.json": &d.Schema} {
-		text, err := os.ReadFile(filepath.Join(fixture.Path(t, folder), name))
+		text, err := os.ReadFile(filepath.Join(dir, name))
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(text, into))
 	}
