@@ -93,7 +93,8 @@ func enter(race *lakebench.Race, data dataset, segpurge, catalog string) error {
 		return []string{python, filepath.Join(drivers, "engines.py"), name, catalog, tableName, purged}
 	}
 	race.Contenders = []lakebench.Contender{
-		{Name: "segpurge", Ours: true, Command: []string{segpurge, "run", "--iceberg", catalog, "--table", tableName, "--where", "user_id = '" + purged + "'", "--yes", "--json"}},
+		{Name: "segpurge", Ours: true, Command: []string{segpurge, "run", "--iceberg", catalog, "--table", tableName, "--where", "user_id = '" + purged + "'", "--yes", "--json",
+			"--receipts", filepath.Join(filepath.Dir(race.Pristine), "receipts"), "--receipt-key", "a key for the benchmark"}},
 		{Name: "PyIceberg", Command: engine("pyiceberg")},
 		{Name: "DuckDB", Command: engine("duckdb")},
 		{Name: "Iceberg Java", Command: []string{"java", "-cp", classpath, filepath.Join(drivers, "Delete.java"), race.Table, purged}},
