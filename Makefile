@@ -2,7 +2,7 @@
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-# The packages whose goroutines share state. The detector slows the others tenfold for nothing.
+# CI has time to race only the services. `make race RACED=./...` takes the rest too.
 RACED := ./tasks/... ./api/... ./segstore/... ./pinot/...
 CLUSTER := ./integration/cluster
 
