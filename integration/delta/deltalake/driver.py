@@ -4,9 +4,10 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,7 +50,7 @@ def make_typed(path: str, settings: str) -> None:
             "small": i - 20, "ratio": i / 10, "price": Decimal(i * 101 - 2000) / 100, "big": Decimal(10**19 + i),
             "flag": i % 3 == 0, "text": "é" * 40 + f"{i:02d}", "blob": bytes([i, 255]),
             "stamp": datetime(2024, 1, 1, tzinfo=UTC) + timedelta(microseconds=i * 100_001),
-            "local": datetime(1969, 12, 31, 23, 59, 59) + timedelta(microseconds=i * 100_001),
+            "local": datetime.fromisoformat("1969-12-31T23:59:59") + timedelta(microseconds=i * 100_001),
             "owner": {"email": f"e{i:02d}@x", "age": i}, "tags": [f"t{i}", None][: i % 3], "attrs": [("k", i)],
         }
         return {"id": i, "day": date(2024, 1, 1 + i % 2), **(values if i % 7 else {})}
@@ -73,7 +74,8 @@ def query(path: str, *statements: str) -> list[Rows]:
 
 def changes(path: str, version: str) -> Rows:
     feed = pa.table(DeltaTable(path).load_cdf(starting_version=int(version)).read_all())
-    return feed.select(["id", "_change_type"]).to_pylist()
+    rows: list[dict[str, Any]] = feed.select(["id", "_change_type"]).to_pylist()
+    return rows
 
 
 def delete(path: str, where: str) -> dict[str, float]:
