@@ -32,6 +32,9 @@ var (
 
 // decompress fills dst exactly, and never allocates for more than that.
 func decompress(codec format.CompressionCodec, dst, src []byte) error {
+	if dst == nil {
+		dst = []byte{} // The LZ4 decoder's bounds check wraps around at a nil address.
+	}
 	var ok bool
 	switch codec {
 	case format.Uncompressed:

@@ -147,6 +147,9 @@ func (id ID) plainSize(chunk []byte, limit int, order binary.ByteOrder) (int, er
 }
 
 func (id ID) expand(plain, chunk []byte) ([]byte, error) {
+	if plain == nil {
+		plain = []byte{} // The LZ4 decoder's bounds check wraps around at a nil address.
+	}
 	switch id {
 	case Snappy:
 		return s2.Decode(plain, chunk)
