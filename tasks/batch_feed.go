@@ -121,11 +121,16 @@ func (f *feeder) look(ctx context.Context) error {
 func (f *feeder) drained() bool {
 	hopeless := f.hopeless()
 	for _, j := range f.jobs {
-		if j.result == nil && (j.mayBeWriting() || j.wanted(f.live) && (j.delivery > 0 || !hopeless)) {
+		if j.result == nil && (j.mayBeWriting() || f.pursues(j, hopeless)) {
 			return false
 		}
 	}
 	return true
+}
+
+// pursues reports whether a job with no result is still to be run. A hopeless batch only finishes those it has started.
+func (f *feeder) pursues(j *jobProgress, hopeless bool) bool {
+	return j.wanted(f.live) && (j.delivery > 0 || !hopeless)
 }
 
 // hopeless reports whether so many jobs have failed that no new one is started.
@@ -168,7 +173,7 @@ func (f *feeder) send(ctx context.Context) error {
 	var events []event
 	room, hopeless, now := f.room(), f.hopeless(), time.Now()
 	for _, j := range f.jobs {
-		if len(events) < room && j.result == nil && !j.out && !now.Before(j.retryAt) && j.wanted(f.live) && (j.delivery > 0 || !hopeless) {
+		if len(events) < room && j.result == nil && !j.out && !now.Before(j.retryAt) && f.pursues(j, hopeless) {
 			events = append(events, event{Kind: sent, Job: j.index, Delivery: j.delivery + 1})
 		}
 	}
