@@ -21,6 +21,7 @@ import (
 
 	"github.com/segpurge/segpurge/integration/bench/dataset"
 	"github.com/segpurge/segpurge/integration/internal/judge"
+	"github.com/segpurge/segpurge/internal/fixture"
 )
 
 type benchCase struct {
@@ -146,7 +147,7 @@ func choose(names []string) ([]benchCase, error) {
 }
 
 func (b *bench) buildPrograms() error {
-	root, err := judge.RepositoryRoot()
+	root, err := fixture.FindRoot()
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,6 @@
 package main
 
 import (
-	"errors"
-	"log"
 	"os"
 	"slices"
 	"testing"
@@ -20,13 +18,7 @@ import (
 	"github.com/segpurge/segpurge/tasks/receipt"
 )
 
-func TestMain(m *testing.M) {
-	m.Run()
-	servers.StopShared()
-	if err := errors.Join(judge.CloseShared(), programs.Remove()); err != nil {
-		log.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // place loads the segments somewhere, and gives the flags and environment that reach them.
 type place func(b *testing.B, set dataset.Set) (flags, env []string)

@@ -6,8 +6,6 @@ package cli_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,14 +23,7 @@ import (
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := errors.Join(judge.CloseShared(), programs.Remove()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // purge purges a copy of a store, and requires that Pinot finds no fault and agrees with the receipt.
 func purge(t *testing.T, store, tables, table, where string, more ...string) judge.TableVerdict {

@@ -9,8 +9,6 @@
 package cluster_test
 
 import (
-	"errors"
-	"log"
 	"maps"
 	"net/http"
 	"os"
@@ -21,19 +19,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/integration/cluster/suite"
-	"github.com/segpurge/segpurge/integration/internal/judge"
 	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/pinot/cluster"
 	"github.com/segpurge/segpurge/pinot/cluster/clustertest"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := errors.Join(judge.CloseShared(), programs.Remove()); err != nil {
-		log.Fatal(err)
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 func target(t *testing.T) suite.Target {
 	controller := os.Getenv("PINOT_CONTROLLER_URL")

@@ -31,13 +31,7 @@ const (
 	maxTabs  = 40
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := programs.Remove(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 type browser struct {
 	t   *testing.T

@@ -5,7 +5,6 @@ package delta_test
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/segpurge/segpurge/integration/internal/lakejudge"
+	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/lake/delta"
@@ -24,15 +24,7 @@ import (
 	"github.com/segpurge/segpurge/table"
 )
 
-func TestMain(m *testing.M) {
-	code := m.Run()
-	servers.StopShared()
-	if err := lakejudge.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		code = 1
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // without drops the rows whose column has one of the values.
 func without(rows []lakejudge.Row, column string, values ...string) []lakejudge.Row {

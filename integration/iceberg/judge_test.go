@@ -4,7 +4,6 @@ package iceberg_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,21 +12,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/integration/internal/lakejudge"
-	"github.com/segpurge/segpurge/integration/internal/servers"
+	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/lake/iceberg"
 	. "github.com/segpurge/segpurge/lake/iceberg/icebergtest" //nolint:revive // It is the vocabulary of these tests.
 	"github.com/segpurge/segpurge/table"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	servers.StopShared()
-	if err := lakejudge.Stop(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // marker sorts last, so that it is a bound, and is short enough not to be cut.
 const (

@@ -5,11 +5,8 @@ package lakeservice_test
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -18,20 +15,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/api/client"
-	"github.com/segpurge/segpurge/integration/internal/lakejudge"
 	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := errors.Join(lakejudge.Stop(), programs.Remove()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 const token = "the-fleets-token"
 

@@ -41,14 +41,7 @@ const (
 	processorCap = 20 * time.Second
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	if err := programs.Remove(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // refusal runs segpurge, which must refuse and name the cause.
 func refusal(t *testing.T, cause string, args ...string) {

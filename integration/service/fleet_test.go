@@ -4,11 +4,8 @@
 package service_test
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,23 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/api/client"
-	"github.com/segpurge/segpurge/integration/internal/judge"
 	"github.com/segpurge/segpurge/integration/internal/programs"
-	"github.com/segpurge/segpurge/integration/internal/servers"
 	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	servers.StopShared()
-	if err := errors.Join(judge.CloseShared(), programs.Remove()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 const (
 	token = "the-fleets-token"

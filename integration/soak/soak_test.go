@@ -9,7 +9,6 @@ package soak_test
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -20,20 +19,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/segpurge/segpurge/integration/internal/judge"
 	"github.com/segpurge/segpurge/integration/internal/programs"
 	"github.com/segpurge/segpurge/integration/internal/servers"
 )
 
-func TestMain(m *testing.M) {
-	status := m.Run()
-	servers.StopShared()
-	if err := errors.Join(judge.CloseShared(), programs.Remove()); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		status = 1
-	}
-	os.Exit(status)
-}
+func TestMain(m *testing.M) { programs.Main(m) }
 
 // A round mostly waits for a lease to run out, so several fleets work at once.
 const fleetsAtOnce = 4

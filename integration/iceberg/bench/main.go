@@ -17,6 +17,7 @@ import (
 	"regexp"
 
 	"github.com/segpurge/segpurge/integration/internal/lakebench"
+	"github.com/segpurge/segpurge/internal/fixture"
 	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
 )
 
@@ -82,7 +83,7 @@ func compare(data dataset, runs int, segpurge string) error {
 
 // enter gives the race its contenders, and DuckDB as the reader that checks each one's result.
 func enter(race *lakebench.Race, data dataset, segpurge, catalog string) error {
-	root, rootErr := lakebench.Root()
+	root, rootErr := fixture.FindRoot()
 	python, pythonErr := lakebench.Python(packages...)
 	classpath, javaErr := judgeClasspath(root)
 	if err := errors.Join(rootErr, pythonErr, javaErr); err != nil {

@@ -26,6 +26,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/segpurge/segpurge/internal/fixture"
 )
 
 // ErrPinot marks an exception that Pinot threw, as opposed to a judge that could not be reached.
@@ -41,7 +43,7 @@ type Judge struct {
 
 // Start runs a judge from the repository that holds the working directory. Its first answer waits for the JVM.
 func Start() (*Judge, error) {
-	root, err := RepositoryRoot()
+	root, err := fixture.FindRoot()
 	if err != nil {
 		return nil, err
 	}
@@ -66,20 +68,6 @@ func (j *Judge) Close() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return errors.Join(j.asks.Close(), j.process.Wait())
-}
-
-// RepositoryRoot is the nearest folder above the working directory that holds go.mod.
-func RepositoryRoot() (string, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir, nil
-		}
-	}
-	return "", errors.New("no go.mod above the working directory")
 }
 
 // ask sends one command and decodes its reply. Numbers of no fixed type arrive as json.Number, which keeps all 64 bits.

@@ -17,12 +17,6 @@ func run(command ...string) error {
 	return nil
 }
 
-// Root is the folder that holds go.mod.
-func Root() (string, error) {
-	file, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(file))), err
-}
-
 // Segpurge builds the command into a folder, and returns its path.
 func Segpurge(dir string) (string, error) {
 	binary := filepath.Join(dir, "segpurge")

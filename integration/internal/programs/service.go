@@ -1,16 +1,22 @@
 package programs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
 	"testing"
+
+	"github.com/segpurge/segpurge/integration/internal/judge"
+	"github.com/segpurge/segpurge/integration/internal/lakejudge"
+	"github.com/segpurge/segpurge/integration/internal/servers"
 )
 
-// Main runs the tests, removes the programs and exits.
+// Main runs the tests, stops whichever shared servers and judges they started, removes the programs and exits.
 func Main(m *testing.M) {
 	status := m.Run()
-	if err := Remove(); err != nil {
+	servers.StopShared()
+	if err := errors.Join(judge.CloseShared(), lakejudge.Stop(), Remove()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		status = 1
 	}

@@ -1,6 +1,6 @@
 // Package servers starts real Redis and SeaweedFS servers for a test binary, from PATH and on free loopback ports.
 //
-//	func TestMain(m *testing.M) { servers.Main(m) }
+//	func TestMain(m *testing.M) { programs.Main(m) }
 //
 //	s3 := servers.SharedSeaweedFS(t)
 //	bucket := s3.Bucket(t)
@@ -15,7 +15,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"testing"
 	"time"
 )
 
@@ -28,13 +27,6 @@ const (
 )
 
 var errExited = errors.New("the server exited")
-
-// Main runs the tests, stops the shared servers and exits.
-func Main(m *testing.M) {
-	code := m.Run()
-	StopShared()
-	os.Exit(code)
-}
 
 type process struct {
 	command *exec.Cmd

@@ -58,7 +58,7 @@ var shared struct {
 	servers map[SeaweedOptions]*SeaweedFS
 }
 
-// SharedSeaweedFS returns the test binary's S3 server, starting it on first use. TestMain must call Main or StopShared.
+// SharedSeaweedFS returns the test binary's S3 server, starting it on first use. TestMain must call programs.Main or StopShared.
 func SharedSeaweedFS(t testing.TB) *SeaweedFS {
 	t.Helper()
 	return SharedSeaweedFSWith(t, SeaweedOptions{})
