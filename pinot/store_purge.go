@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"time"
 
@@ -116,7 +117,7 @@ func (t *storeTable) replace(ctx context.Context, job table.Job, result *rewrite
 	if err := job.BeforeWrite(ctx, *outcome); err != nil {
 		return err
 	}
-	written, err := t.catalog.store.Replace(ctx, t.key(job.Unit), job.Version, result.Reader())
+	written, err := t.catalog.store.Replace(ctx, t.key(job.Unit), job.Version, wholeArchive{result.Reader(), result})
 	if err != nil {
 		return err
 	}
@@ -125,6 +126,19 @@ func (t *storeTable) replace(ctx context.Context, job table.Job, result *rewrite
 	}
 	outcome.NewVersion = written.Version
 	return nil
+}
+
+// wholeArchive lets a store that takes the body in one go do so without a buffer between.
+type wholeArchive struct {
+	*io.SectionReader
+	archive io.WriterTo
+}
+
+func (a wholeArchive) WriteTo(w io.Writer) (int64, error) {
+	if at, err := a.Seek(0, io.SeekCurrent); err != nil || at > 0 {
+		return io.Copy(w, a.SectionReader)
+	}
+	return a.archive.WriteTo(w)
 }
 
 func classifyWrite(err error) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/arena"
+	"github.com/segpurge/segpurge/segment/bitpack"
 	"github.com/segpurge/segpurge/segment/forward"
 	"github.com/segpurge/segpurge/segment/jsonindex"
 	"github.com/segpurge/segpurge/segment/stored"
@@ -20,9 +21,31 @@ type change struct {
 	dropped *roaring.Bitmap
 	// kept has the old id of each new doc.
 	kept []uint32
+	// runs are the stretches of kept that have no gap.
+	runs []bitpack.Run
 	edit *Edit
 	// edited is edit.Docs.
 	edited []uint32
+}
+
+// dropping is the change that drops some of a segment's docs. It lives in the arena.
+func dropping(dropped *roaring.Bitmap, docs int, memory *arena.Arena) *change {
+	c := &change{dropped: dropped, kept: arena.Make[uint32](memory, docs-int(dropped.GetCardinality()))}
+	roaring.Flip(dropped, 0, uint64(docs)).ManyIterator().NextMany(c.kept)
+	c.runs = arena.Make[bitpack.Run](memory, min(len(c.kept), docs-len(c.kept)+1))[:0]
+	first := 0
+	for i, doc := range c.kept {
+		if i+1 == len(c.kept) || c.kept[i+1] != doc+1 {
+			c.runs, first = append(c.runs, bitpack.Run{First: c.kept[first], Count: uint32(i + 1 - first)}), i+1
+		}
+	}
+	return c
+}
+
+// editing is a change that drops nothing, with an edit.
+func (c change) editing(edit *Edit) *change {
+	c.edit, c.edited = edit, edit.Docs.ToArray()
+	return &c
 }
 
 // within returns the part of ascending docs that lies from first up to end.
@@ -83,61 +106,31 @@ func (c *change) nulls(old *roaring.Bitmap) *roaring.Bitmap {
 
 // renumber makes a bitmap of another's docs, which are changed in place one ascending batch at a time.
 func renumber(docs *roaring.Bitmap, change func(batch []uint32)) *roaring.Bitmap {
-	changed, batch := roaring.New(), make([]uint32, min(docs.GetCardinality(), 4096))
+	var dense []uint64
+	batch := make([]uint32, min(docs.GetCardinality(), 4096))
 	for source := docs.ManyIterator(); ; {
 		if batch = batch[:source.NextMany(batch)]; len(batch) == 0 {
-			return changed
+			return roaring.FromDense(dense, false)
 		}
 		change(batch)
-		changed.AddMany(batch)
+		dense = append(dense, make([]uint64, int(batch[len(batch)-1]/64)+1-len(dense))...)
+		for _, doc := range batch {
+			dense[doc/64] |= 1 << (doc % 64)
+		}
 	}
 }
 
 func (c *change) draftIDs(_ context.Context, old *segment.Column, info segment.ColumnInfo, space *segment.Workspace) (*segment.Draft, error) {
+	if c.edit == nil {
+		return space.DraftKept(old, c.runs, len(c.kept))
+	}
 	ids, err := old.AllIDs(&space.Scratch)
 	if err != nil {
 		return nil, err
 	}
-	values := *old.Dictionary()
-	if c.edit == nil {
-		ids = gather(ids, c.kept)
-	} else {
-		values, ids = c.editIDs(&info, values, ids, &space.Scratch)
-	}
+	values, ids := c.editIDs(&info, *old.Dictionary(), ids, &space.Scratch)
 	draft, err := space.DraftIDs(info, old.Encoding, values, ids)
 	return draft, old.Wrap(err)
-}
-
-// gather keeps the given docs, in place.
-func gather(ids forward.IDs, kept []uint32) forward.IDs {
-	all := ids.IDs
-	if ids.Rows == nil {
-		const stride = 512
-		to := all
-		for docs := range slices.Chunk(kept, stride) {
-			// Where few docs go, most stretches have no gap.
-			if first, last := docs[0], docs[len(docs)-1]; int(last-first) == len(docs)-1 {
-				copy(to, all[first:last+1])
-			} else {
-				for i, doc := range docs {
-					to[i] = all[doc]
-				}
-			}
-			to = to[len(docs):]
-		}
-		return forward.IDs{IDs: all[:len(kept)]}
-	}
-	size := uint32(0)
-	for i, doc := range kept {
-		row := all[ids.Rows[doc]:ids.Rows[doc+1]]
-		ids.Rows[i] = size
-		for _, id := range row {
-			all[size] = id
-			size++
-		}
-	}
-	ids.Rows[len(kept)] = size
-	return forward.IDs{IDs: all[:size], Rows: ids.Rows[:len(kept)+1]}
 }
 
 func (c *change) editIDs(info *segment.ColumnInfo, values stored.Values, ids forward.IDs, scratch *arena.Arena) (stored.Values, forward.IDs) {

@@ -87,14 +87,13 @@ func Apply(ctx context.Context, old *segment.Segment, edits []Edit, options Opti
 	}
 	var memory arena.Arena
 	defer memory.Free()
-	none := roaring.New()
-	kept, changes := keptDocs(old.Docs, none, &memory), map[string]*change{}
+	unchanged, changes := dropping(roaring.New(), old.Docs, &memory), map[string]*change{}
 	var steps []step
 	for i := range edits {
 		if err := checkDocs(old.Metadata, edits[i].Docs); err != nil {
 			return nil, err
 		}
-		c := &change{dropped: none, kept: kept, edit: &edits[i], edited: edits[i].Docs.ToArray()}
+		c := unchanged.editing(&edits[i])
 		changes[c.edit.Column] = c
 		if _, listed := old.Info(c.edit.Column); !listed {
 			steps = append(steps, step{column: c.edit.Column, change: c})

@@ -33,7 +33,7 @@ func PeakMemory(m *segment.Metadata) int64 {
 		working[i] = c.Size() + jsonIndexCopies*c.Indexes[segment.JSON] + idSize*int64(max(ids, 0)) + compressorMemory
 	}
 	slices.Sort(working)
-	peak := m.UnpackedSize + idSize*int64(m.Docs)
+	peak := m.UnpackedSize + 2*idSize*int64(m.Docs)
 	for _, tree := range m.StarTrees {
 		peak += starTreeBytesPerValue * int64(m.Docs) * int64(len(tree.Dimensions)+len(tree.Aggregations)) / int64(len(m.StarTrees))
 	}

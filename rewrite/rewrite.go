@@ -58,7 +58,7 @@ func Drop(ctx context.Context, old *segment.Segment, docs *roaring.Bitmap, optio
 	}
 	var memory arena.Arena
 	defer memory.Free()
-	change := &change{dropped: docs, kept: keptDocs(old.Docs, docs, &memory)}
+	change := dropping(docs, old.Docs, &memory)
 	var steps []step
 	for i := range old.Columns {
 		steps = append(steps, step{column: old.Columns[i].Name, size: old.Columns[i].Size(), change: change})
@@ -92,13 +92,6 @@ func checkDocs(m *segment.Metadata, docs *roaring.Bitmap) error {
 		return fmt.Errorf("segment %s: there is no doc %d of %d", m.Name, docs.Maximum(), m.Docs)
 	}
 	return nil
-}
-
-// keptDocs gives the old doc id of each new doc. Gathering through it takes the same time however the dropped docs lie.
-func keptDocs(docs int, dropped *roaring.Bitmap, memory *arena.Arena) []uint32 {
-	kept := arena.Make[uint32](memory, docs-int(dropped.GetCardinality()))
-	roaring.Flip(dropped, 0, uint64(docs)).ManyIterator().NextMany(kept)
-	return kept
 }
 
 // step is the work on one column. With no change, the column is copied.
@@ -146,11 +139,9 @@ func (j *job) runSteps(ctx context.Context, steps []step) error {
 	}
 	close(queue)
 	workers := min(cmp.Or(max(j.options.Workers, 0), runtime.GOMAXPROCS(0)), len(steps))
-	return onCores(ctx, workers, func(ctx context.Context) error {
-		var space segment.Workspace
-		defer space.Free()
+	return onCores(ctx, workers, func(ctx context.Context, space *segment.Workspace) error {
 		for s := range queue {
-			if err := j.runStep(ctx, s, &space); err != nil {
+			if err := j.runStep(ctx, s, space); err != nil {
 				return err
 			}
 		}

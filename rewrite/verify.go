@@ -86,25 +86,44 @@ func (c *change) verifyRow(old, now *segment.Block, doc int) error {
 
 // oldIDs finds the old id of each new one by the values' bytes, without trusting the writer's renumbering.
 func oldIDs(t stored.Type, old, now *stored.Values, scratch *arena.Arena) []uint32 {
-	ids, compare, next, count := arena.Make[uint32](scratch, now.Len()), t.Comparer(), 0, old.Len()
-	for id := range ids {
-		ids[id] = math.MaxUint32
-		for value := now.At(id); next < count; next++ {
-			candidate := old.At(next)
-			if bytes.Equal(candidate, value) {
-				ids[id], next = uint32(next), next+1
-				break
-			}
-			if compare(candidate, value) > 0 {
-				break
-			}
+	ids, compare, count := arena.Make[uint32](scratch, now.Len())[:0], t.Comparer(), old.Len()
+	for next := 0; len(ids) < cap(ids); {
+		for range now.Alike(len(ids), old, next) {
+			ids, next = append(ids, uint32(next)), next+1
+		}
+		switch id := len(ids); {
+		case id == cap(ids):
+		case next < count && bytes.Equal(old.At(next), now.At(id)):
+			ids, next = append(ids, uint32(next)), next+1
+		case next < count && compare(old.At(next), now.At(id)) <= 0:
+			next++
+		default:
+			ids = append(ids, math.MaxUint32)
 		}
 	}
 	return ids
 }
 
-// verifyIDs compares ids, and falls back on values only in a block where those differ.
+// movedAsBits reports whether the new column has the old dictionary, and bit for bit the kept docs' ids.
+func (c *change) movedAsBits(old, now *segment.Column) bool {
+	if old.Packed() == nil || now.Packed() == nil || now.Dictionary().Alike(0, old.Dictionary(), 0) != now.Cardinality {
+		return false
+	}
+	doc := uint32(0)
+	for _, run := range c.runs { // The writer's runs are not taken on trust either.
+		if c.kept[doc] != run.First || c.kept[doc+run.Count-1] != run.First+run.Count-1 {
+			return false
+		}
+		doc += run.Count
+	}
+	return int(doc) == now.Docs() && now.Packed().Holds(old.Packed(), c.runs)
+}
+
+// verifyIDs compares bits, then ids if those differ, and values only for a doc whose ids differ.
 func (c *change) verifyIDs(old, now *segment.Column, scratch *arena.Arena) error {
+	if c.movedAsBits(old, now) {
+		return nil
+	}
 	ids, err := now.AllIDs(scratch)
 	if err != nil {
 		return err

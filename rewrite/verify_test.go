@@ -17,14 +17,17 @@ import (
 )
 
 // The writer is made to drop another doc than the check was told of, which shifts the rows between the two.
-func TestCheckCatchesTheWrongRowsInEveryEncoding(t *testing.T) {
+func TestCheckCatchesTheWrongRowsInEveryEncoding(t *testing.T) { checkCatchesTheWrongRows(t, false) }
+
+func TestCheckDoesNotTrustTheWritersRuns(t *testing.T) { checkCatchesTheWrongRows(t, true) }
+
+func checkCatchesTheWrongRows(t *testing.T, shareRuns bool) {
 	eachTable(t, func(t *testing.T, archive []byte) {
 		old := segmenttest.Open(t, archive)
-		dropping := func(doc int) *change {
-			docs := roaring.BitmapOf(uint32(doc))
-			return &change{dropped: docs, kept: keptDocs(old.Docs, docs, nil)}
+		made, asked := dropping(roaring.BitmapOf(1), old.Docs, nil), dropping(roaring.BitmapOf(uint32(old.Docs-2)), old.Docs, nil)
+		if shareRuns {
+			asked.runs = made.runs
 		}
-		made, asked := dropping(1), dropping(old.Docs-2)
 		w := segment.NewWriter(old.Metadata, old.Docs-1, nil)
 		defer w.Close()
 		var space segment.Workspace
@@ -48,7 +51,7 @@ func TestCheckCatchesWrongNullsAndMissedEdits(t *testing.T) {
 	none, c := roaring.New(), column(t, old, "errorType")
 	editing := func(null bool, docs ...uint32) *change {
 		edit := &Edit{Column: c.Name, Docs: roaring.BitmapOf(docs...), Value: []byte("edited"), Null: null}
-		return &change{dropped: none, kept: keptDocs(old.Docs, none, nil), edit: edit, edited: docs}
+		return dropping(none, old.Docs, nil).editing(edit)
 	}
 	for cause, made := range map[string]*change{
 		"doc 5 lacks the value":              editing(true, 4),

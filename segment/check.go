@@ -33,14 +33,17 @@ func (s *Segment) Check() error {
 	return nil
 }
 
-// check returns the ids that it read. statistics says whether a raw column's bounds and counts need checking.
+// check returns the ids, if it had to read them all. statistics says whether a raw column's bounds and counts need checking.
 func (c *Column) check(statistics bool, scratch *arena.Arena) (ids forward.IDs, err error) {
-	if c.HasDictionary {
+	switch {
+	case !c.HasDictionary:
+		err = c.checkRaw(statistics, scratch)
+	case c.packed != nil && !c.Encoding.indexesIDs():
+		err = c.Wrap(c.checkDictionary(c.packed, c.docs, 0, scratch))
+	default:
 		if ids, err = c.AllIDs(scratch); err == nil {
 			err = c.Wrap(c.checkIDs(ids, scratch))
 		}
-	} else {
-		err = c.checkRaw(statistics, scratch)
 	}
 	if payload, has := c.payloads[JSON]; has && err == nil {
 		err = c.Wrap(jsonindex.Check(payload, c.docs))
@@ -48,19 +51,36 @@ func (c *Column) check(statistics bool, scratch *arena.Arena) (ids forward.IDs, 
 	return ids, err
 }
 
-func (c *Column) checkIDs(ids forward.IDs, scratch *arena.Arena) error {
-	if id := bytes.IndexByte(used(ids.IDs, c.Cardinality, scratch), 0); id >= 0 {
+// checkDictionary reads the ids as if each were a doc of its own.
+func (c *Column) checkDictionary(ids forward.Reader, entries, longestRow int, scratch *arena.Arena) error {
+	marks, err := used(ids, entries, c.Cardinality, scratch)
+	if err != nil {
+		return err
+	}
+	if id := bytes.IndexByte(marks, 0); id >= 0 {
 		return fault.Corrupt("no row holds dictionary id %d", id)
 	}
-	entries := len(ids.IDs)
 	if c.Encoding.Storage == NoForward {
 		entries = c.Entries // The count may include repeats, which are lost.
 	}
-	if err := c.checkStatistics(c.dictionary.At(0), c.dictionary.At(c.Cardinality-1), entries, longestRow(ids.Rows)); err != nil {
+	if err := c.checkStatistics(c.dictionary.At(0), c.dictionary.At(c.Cardinality-1), entries, longestRow); err != nil {
 		return err
 	}
 	if c.Encoding.VarLengthDictionary && dictionary.Longest(&c.dictionary, c.Type) > c.longestValue {
 		return fault.Corrupt("the dictionary has a value longer than lengthOfEachEntry")
+	}
+	filter, err := c.bloomFilter()
+	for id := 0; filter != nil && id < c.Cardinality; id++ {
+		if !filter.MayHold(c.dictionary.At(id)) {
+			return errBloom
+		}
+	}
+	return err
+}
+
+func (c *Column) checkIDs(ids forward.IDs, scratch *arena.Arena) error {
+	if err := c.checkDictionary(forward.IDs{IDs: ids.IDs}, len(ids.IDs), longestRow(ids.Rows), scratch); err != nil {
+		return err
 	}
 	if c.inverted != nil {
 		postings, err := inverted.Collect(c.Cardinality, len(ids.IDs), c.inverted.Docs, scratch)
@@ -71,16 +91,10 @@ func (c *Column) checkIDs(ids forward.IDs, scratch *arena.Arena) error {
 			return fault.Corrupt("the inverted index disagrees with the rows")
 		}
 	}
-	filter, err := c.bloomFilter()
-	for id := 0; filter != nil && id < c.Cardinality; id++ {
-		if !filter.MayHold(c.dictionary.At(id)) {
-			return errBloom
-		}
+	if c.ranges != nil {
+		return c.ranges.Check(idNumbers(ids, scratch), scratch)
 	}
-	if err == nil && c.ranges != nil {
-		err = c.ranges.Check(idNumbers(ids, scratch), scratch)
-	}
-	return err
+	return nil
 }
 
 func (c *Column) bloomFilter() (*bloom.Filter, error) {

@@ -48,6 +48,9 @@ type Encoding struct {
 	Bloom        bloom.Shape
 }
 
+// indexesIDs reports whether the column has an index that is built from each doc's ids.
+func (e *Encoding) indexesIDs() bool { return e.Inverted || e.RangeVersion != 0 }
+
 // Column is an open column. Its methods are safe for concurrent use.
 type Column struct {
 	ColumnInfo
@@ -61,6 +64,7 @@ type Column struct {
 	dictionary stored.Values
 	ids        forward.Reader
 	sorted     *forward.Sorted
+	packed     *forward.Packed
 	chunks     *raw.Index
 	messages   *clp.Index
 	inverted   *inverted.Index
@@ -128,7 +132,8 @@ func (c *Column) openIDs() (err error) {
 		c.sorted, err = forward.OpenSorted(payload, shape)
 		c.Encoding.Storage, c.ids = SortedIDs, c.sorted
 	case !c.MultiValue:
-		c.ids, err = forward.OpenPacked(payload, shape)
+		c.packed, err = forward.OpenPacked(payload, shape)
+		c.ids = c.packed
 	case forward.IsEntries(payload):
 		c.Encoding.Storage = EntryIDs
 		c.ids, err = forward.OpenEntries(payload, shape)
@@ -213,6 +218,9 @@ func (c *Column) Nulls() *roaring.Bitmap { return c.nulls }
 
 // Dictionary is the values by id, in the order of Type.Comparer. It is empty for a raw column.
 func (c *Column) Dictionary() *stored.Values { return &c.dictionary }
+
+// Packed is the forward index of a single-value column in PackedIDs storage, and otherwise nil.
+func (c *Column) Packed() *forward.Packed { return c.packed }
 
 // Chunks is the forward index of Raw storage, and otherwise nil.
 func (c *Column) Chunks() *raw.Index { return c.chunks }

@@ -3,6 +3,7 @@ package segment
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"github.com/segpurge/segpurge/segment/arena"
 	"github.com/segpurge/segpurge/segment/rangeindex"
@@ -24,6 +25,7 @@ type survey struct {
 	t                stored.Type
 	compare          func(a, b []byte) int
 	last             []byte
+	ranks            []int64
 	minRank, maxRank int64
 }
 
@@ -72,17 +74,15 @@ func (s *survey) visit(b *Block) {
 }
 
 func (s *survey) visitNumbers(values *stored.Values) {
-	for data := values.Data; len(data) > 0; data = data[values.Width:] {
-		rank := s.t.Rank(data[:values.Width])
-		if s.numbers {
-			s.found.Ranks = append(s.found.Ranks, rank)
-		}
-		if rank < s.minRank || s.min == nil {
-			s.minRank, s.min = rank, append(s.min[:0], data[:values.Width]...)
-		}
-		if rank > s.maxRank || s.max == nil {
-			s.maxRank, s.max = rank, append(s.max[:0], data[:values.Width]...)
-		}
+	s.ranks = s.t.AppendRanks(s.ranks[:0], values.Data)
+	if s.numbers {
+		s.found.Ranks = append(s.found.Ranks, s.ranks...)
+	}
+	if low := slices.Min(s.ranks); low < s.minRank || s.min == nil {
+		s.minRank, s.min = low, append(s.min[:0], values.At(slices.Index(s.ranks, low))...)
+	}
+	if high := slices.Max(s.ranks); high > s.maxRank || s.max == nil {
+		s.maxRank, s.max = high, append(s.max[:0], values.At(slices.Index(s.ranks, high))...)
 	}
 }
 

@@ -43,8 +43,7 @@ func NewWriter(base *Metadata, docs int, retain []string) *Writer {
 // Add opens the draft as a reader would, from its metadata's text and its bytes, checks it, and hands it to verify,
 // which may be nil. Only then is it packed. The workspace is ready for the next column afterwards.
 func (w *Writer) Add(d *Draft, space *Workspace, verify func(*Column) error) error {
-	defer space.Out.Reset()
-	defer space.Scratch.Reset()
+	defer space.Reset()
 	space.Scratch.Reset()
 	info := d.info
 	info.parts, info.Indexes = nil, map[IndexKind]int64{}
@@ -80,7 +79,7 @@ func (w *Writer) reopen(d *Draft, scratch *arena.Arena) (*Column, error) {
 		return nil, err
 	}
 	ids, err := c.check(false, scratch)
-	if c.HasDictionary {
+	if ids.IDs != nil {
 		c.ids = ids
 	}
 	return c, err

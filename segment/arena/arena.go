@@ -4,7 +4,10 @@
 // Using a buffer after its arena's Reset or Free is a bug that can crash the process.
 package arena
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 const (
 	// mapFrom is the size from which a block is worth a system call.
@@ -19,14 +22,22 @@ const (
 
 type block struct {
 	bytes  []byte
+	used   int
 	mapped bool
+}
+
+func (b *block) free() {
+	if b.mapped {
+		unmapPages(b.bytes)
+	}
 }
 
 // Arena allocates by moving a pointer. The zero value is ready, a nil Arena allocates from the heap, and neither is
 // safe for concurrent use.
 type Arena struct {
 	blocks []block
-	used   int
+	// growth is the size of the latest block that came from the system.
+	growth int
 }
 
 // Bytes returns n bytes whose contents are not defined. Pages cost nothing until they are touched.
@@ -35,18 +46,18 @@ func (a *Arena) Bytes(n int) []byte {
 		return make([]byte, n)
 	}
 	size := (n + alignment - 1) &^ (alignment - 1)
-	if len(a.blocks) == 0 {
-		a.grow(max(size, firstBlock))
-	} else if last := len(a.blocks[len(a.blocks)-1].bytes); a.used+size > last {
-		a.grow(max(size, min(2*last, maxGrowth)))
+	i := slices.IndexFunc(a.blocks, func(b block) bool { return b.used+size <= len(b.bytes) })
+	if i < 0 {
+		i = len(a.blocks)
+		a.grow(max(size, firstBlock, min(2*a.growth, maxGrowth)))
 	}
-	start := a.used
-	a.used += size
-	return a.blocks[len(a.blocks)-1].bytes[start : start+n : start+n]
+	b := &a.blocks[i]
+	b.used += size
+	return b.bytes[b.used-size:][:n:n]
 }
 
-// Make returns n numbers whose contents are not defined.
-func Make[T uint32 | uint64 | int64](a *Arena, n int) []T {
+// Make returns n numbers, or pairs of them, whose contents are not defined.
+func Make[T uint32 | uint64 | int64 | ~struct{ First, Count uint32 }](a *Arena, n int) []T {
 	if a == nil || n == 0 {
 		return make([]T, n)
 	}
@@ -62,22 +73,23 @@ func (a *Arena) grow(size int) {
 	if !next.mapped {
 		next.bytes = make([]byte, size)
 	}
-	a.blocks, a.used = append(a.blocks, next), 0
+	a.blocks, a.growth = append(a.blocks, next), size
 }
 
-// Reset takes back every buffer. It keeps room for as many again, unless that is much.
+// Reset takes back every buffer. It keeps some blocks, whose pages the system then need not clear again.
 func (a *Arena) Reset() {
-	total := 0
+	kept, total := a.blocks[:0], 0
+	a.growth = 0
 	for _, b := range a.blocks {
-		total += len(b.bytes)
+		if total+len(b.bytes) > maxKept {
+			b.free()
+			continue
+		}
+		b.used, total, a.growth = 0, total+len(b.bytes), len(b.bytes)
+		kept = append(kept, b)
 	}
-	if total > maxKept {
-		a.Free()
-	} else if len(a.blocks) > 1 {
-		a.Free()
-		a.grow(total)
-	}
-	a.used = 0
+	clear(a.blocks[len(kept):])
+	a.blocks = kept
 }
 
 // Discard returns to the system the whole pages of a buffer that will not be read again. Unlike the other methods, it
@@ -94,9 +106,7 @@ func (a *Arena) Discard(buffer []byte) {
 // Free returns all memory to the system. The arena can be used again.
 func (a *Arena) Free() {
 	for _, b := range a.blocks {
-		if b.mapped {
-			unmapPages(b.bytes)
-		}
+		b.free()
 	}
 	*a = Arena{}
 }

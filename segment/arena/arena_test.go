@@ -22,7 +22,8 @@ func TestBuffersNeverOverlap(t *testing.T) {
 			require.Equal(t, len(buffer), bytes.Count(buffer, []byte{byte(i + 1)}))
 		}
 		a.Reset()
-		require.Len(t, a.blocks, 1)
+		require.Same(t, &buffers[0][0], &a.Bytes(1)[0], "the memory is used again")
+		a.Reset()
 	}
 }
 

@@ -81,31 +81,40 @@ func ReadVarLength(payload []byte) (stored.Values, error) {
 
 // checkOrder lets neighbours be equal, as 1.0 and 1.00 are.
 func checkOrder(values *stored.Values, t stored.Type) error {
-	if width := t.Width(); width > 0 {
-		previous := int64(math.MinInt64)
-		for at := 0; at < len(values.Data); at += width {
-			rank := t.Rank(values.Data[at : at+width])
-			if rank < previous {
-				return fault.Corrupt("the dictionary is out of order at id %d", at/width)
-			}
-			previous = rank
-		}
-		return nil
+	if t.Width() > 0 {
+		return checkNumbers(values, t)
 	}
-	compare := t.Comparer()
+	// Padding sorts first, so text that is in order with it is also in order without.
+	padded, compare := stored.Values{Data: values.Data, Width: values.Width, Offsets: values.Offsets}, t.Comparer()
 	var previous []byte
 	for id := range values.Len() {
-		value := values.At(id)
-		if !t.Valid(value) {
+		value := padded.At(id)
+		if t == stored.BigDecimal && !t.Valid(value) {
 			return fault.Corrupt("dictionary id %d is too short for a %s", id, t)
 		}
-		if id > 0 && compare(previous, value) > 0 {
-			return fault.Corrupt("the dictionary is out of order at id %d", id)
+		if id > 0 && compare(previous, value) > 0 && compare(values.At(id-1), values.At(id)) > 0 {
+			return outOfOrder(id)
 		}
 		previous = value
 	}
 	return nil
 }
+
+func checkNumbers(values *stored.Values, t stored.Type) error {
+	var ranks [512]int64
+	id, previous := 0, int64(math.MinInt64)
+	for data := range slices.Chunk(values.Data, len(ranks)*values.Width) {
+		for _, rank := range t.AppendRanks(ranks[:0], data) {
+			if rank < previous {
+				return outOfOrder(id)
+			}
+			id, previous = id+1, rank
+		}
+	}
+	return nil
+}
+
+func outOfOrder(id int) error { return fault.Corrupt("the dictionary is out of order at id %d", id) }
 
 // MaxSize bounds what Append writes for values whose longest has the given length.
 func MaxSize(values *stored.Values, longest int, varLength bool) int {
@@ -118,8 +127,13 @@ func MaxSize(values *stored.Values, longest int, varLength bool) int {
 // Longest is the lengthOfEachEntry of a dictionary: the size of its longest value, or 0 for a fixed-width type.
 func Longest(values *stored.Values, t stored.Type) int {
 	longest := 0
-	for i := 0; t.Width() == 0 && i < values.Len(); i++ {
-		longest = max(longest, len(values.At(i)))
+	if t.Width() > 0 {
+		return 0
+	}
+	for i := range values.Len() {
+		if longest = max(longest, len(values.At(i))); values.Width > 0 && longest == values.Width {
+			break
+		}
 	}
 	return longest
 }
@@ -137,7 +151,7 @@ func NeedsVarLength(values *stored.Values, t stored.Type, longest int) bool {
 
 // AppendFixed appends the fixed-width form, padding each value to longest.
 func AppendFixed(dst []byte, values *stored.Values, longest int) []byte {
-	if values.Width > 0 && (longest == 0 || !values.Padded) {
+	if values.Width > 0 && (longest == 0 || longest == values.Width || !values.Padded) {
 		return append(dst, values.Data...)
 	}
 	start, size := len(dst), values.Len()*longest

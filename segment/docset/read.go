@@ -13,18 +13,23 @@ var errDamaged = fault.Corrupt("a bitmap is damaged")
 
 // Read appends the docs of a bitmap to dst in ascending order. Each must be below limit.
 func Read(dst []uint32, payload []byte, limit int) ([]uint32, error) {
-	return read(dst, payload, limit, nil)
+	return read(dst, payload, limit, true)
 }
 
 // Bitmap is Read into a bitmap that shares nothing with the payload.
 func Bitmap(payload []byte, limit int) (*roaring.Bitmap, error) {
 	docs := roaring.New()
-	_, err := read(nil, payload, limit, docs.AddMany)
-	return docs, err
+	// The library trusts what it is given.
+	if _, err := read(nil, payload, limit, false); err != nil {
+		return nil, err
+	}
+	if docs.UnmarshalBinary(payload) != nil {
+		return nil, errDamaged
+	}
+	return docs, nil
 }
 
-// read hands each container's docs to take, if it is set, instead of keeping them.
-func read(dst []uint32, payload []byte, limit int, take func([]uint32)) ([]uint32, error) {
+func read(dst []uint32, payload []byte, limit int, keep bool) ([]uint32, error) {
 	runFlags, keys, body, ok := header(payload)
 	if !ok {
 		return nil, errDamaged
@@ -50,8 +55,7 @@ func read(dst []uint32, payload []byte, limit int, take func([]uint32)) ([]uint3
 		if next = int(dst[len(dst)-1]) + 1; next > limit {
 			return nil, fault.Corrupt("a bitmap names doc %d of %d", next-1, limit)
 		}
-		if take != nil {
-			take(dst)
+		if !keep {
 			dst = dst[:0]
 		}
 	}

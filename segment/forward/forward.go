@@ -40,6 +40,26 @@ func (ids IDs) Read(into *IDs, first, end int) error {
 	return nil
 }
 
+// Keep drops, in place, all docs but those that the ascending runs pick.
+func (ids IDs) Keep(runs []bitpack.Run) IDs {
+	var docs, size uint32
+	for _, run := range runs {
+		first, end := run.First, run.First+run.Count
+		if ids.Rows != nil {
+			rows := ids.Rows[first : end+1]
+			first, end = rows[0], rows[run.Count]
+			for i, row := range rows[:run.Count] {
+				ids.Rows[int(docs)+i] = row - first + size
+			}
+		}
+		docs, size = docs+run.Count, size+uint32(copy(ids.IDs[size:], ids.IDs[first:end]))
+	}
+	if ids.IDs = ids.IDs[:size]; ids.Rows != nil {
+		ids.Rows = append(ids.Rows[:docs], size)
+	}
+	return ids
+}
+
 // Reader is any of the layouts.
 type Reader interface {
 	// Read replaces the contents of into, reusing its buffers, with the docs from first up to end.
@@ -65,21 +85,4 @@ func (a array) read(dst []uint32, first, end int) ([]uint32, error) {
 		return nil, fault.Corrupt("the forward index holds id %d of %d", largest, a.limit)
 	}
 	return dst, nil
-}
-
-// Packed is the layout of an unsorted single-value column: a fixed-bit array, as bitpack.Append writes it.
-type Packed struct{ ids array }
-
-// OpenPacked checks the size of a Packed index.
-func OpenPacked(payload []byte, shape Shape) (*Packed, error) {
-	if len(payload) < bitpack.Size(shape.Docs, shape.Bits) {
-		return nil, fault.Corrupt("the forward index has %d bytes for %d ids of %d bits", len(payload), shape.Docs, shape.Bits)
-	}
-	return &Packed{array{payload, shape.Bits, shape.Cardinality}}, nil
-}
-
-// Read implements Reader.
-func (p *Packed) Read(into *IDs, first, end int) (err error) {
-	into.IDs, err = p.ids.read(into.IDs, first, end)
-	return err
 }

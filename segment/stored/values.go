@@ -48,3 +48,30 @@ func (v *Values) Append(value []byte) {
 
 // Reset empties the list and keeps its buffers.
 func (v *Values) Reset() { v.Data, v.Offsets = v.Data[:0], v.Offsets[:0] }
+
+// Alike counts the values from i on that are stored byte for byte as another list's are from j on. It gives 0 unless
+// both lists have one width, or neither has any.
+func (v *Values) Alike(i int, other *Values, j int) int {
+	if v.Width != other.Width || v.Padded != other.Padded {
+		return 0
+	}
+	if v.Width > 0 {
+		return commonPrefix(v.Data[i*v.Width:], other.Data[j*v.Width:]) / v.Width
+	}
+	count := 0
+	for most := min(v.Len()-i, other.Len()-j); count < most && bytes.Equal(v.At(i+count), other.At(j+count)); {
+		count++
+	}
+	return count
+}
+
+// AppendFrom adds copies of the values from first up to end of a list of the same Width.
+func (v *Values) AppendFrom(from *Values, first, end int) {
+	if v.Width > 0 {
+		v.Data = append(v.Data, from.Data[first*v.Width:end*v.Width]...)
+		return
+	}
+	for i := first; i < end; i++ {
+		v.Append(from.At(i))
+	}
+}
