@@ -72,6 +72,7 @@ func (c *change) apply(ctx context.Context, old *segment.Column, space *segment.
 	if err != nil {
 		return nil, err
 	}
+	draft.Replaces(old)
 	draft.SetNulls(c.nulls(old.Nulls()))
 	if !old.Has(segment.JSON) || !canWrite(&info, segment.JSON, c.edit) {
 		return draft, nil

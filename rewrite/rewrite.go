@@ -154,7 +154,7 @@ func (j *job) runStep(ctx context.Context, s step, space *segment.Workspace) err
 		return err
 	}
 	if j.options.Consume {
-		defer j.old.Release(s.column)
+		defer j.writer.Consume(j.old, s.column)
 	}
 	if s.change == nil {
 		return j.writer.Copy(j.old, s.column)
@@ -172,7 +172,7 @@ func (j *job) runStep(ctx context.Context, s step, space *segment.Workspace) err
 	}
 	return j.writer.Add(draft, space, func(now *segment.Column) error {
 		if j.options.Consume {
-			defer j.old.Release(s.column) // Before the new column is deflated, which needs room of its own.
+			defer j.writer.Consume(j.old, s.column) // Before the new column is deflated, which needs room of its own.
 		}
 		return s.change.verify(old, now, &space.Scratch)
 	})

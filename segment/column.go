@@ -6,6 +6,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/segpurge/segpurge/segment/archive"
 	"github.com/segpurge/segpurge/segment/arena"
 	"github.com/segpurge/segpurge/segment/bloom"
 	"github.com/segpurge/segpurge/segment/clp"
@@ -60,6 +61,7 @@ type Column struct {
 	segment    string
 	docs       int
 	payloads   map[IndexKind][]byte
+	originals  map[IndexKind]archive.Original
 	nulls      *roaring.Bitmap
 	dictionary stored.Values
 	ids        forward.Reader

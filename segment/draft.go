@@ -3,6 +3,7 @@ package segment
 import (
 	"github.com/RoaringBitmap/roaring/v2"
 
+	"github.com/segpurge/segpurge/segment/archive"
 	"github.com/segpurge/segpurge/segment/arena"
 	"github.com/segpurge/segpurge/segment/bitpack"
 	"github.com/segpurge/segpurge/segment/bloom"
@@ -30,10 +31,14 @@ func (w *Workspace) Free() {
 
 // Draft is a new column that has not been checked.
 type Draft struct {
-	info     ColumnInfo
-	docs     int
-	payloads map[IndexKind][]byte
+	info      ColumnInfo
+	docs      int
+	payloads  map[IndexKind][]byte
+	originals map[IndexKind]archive.Original
 }
+
+// Replaces names the column that the draft was made from, so that what it left as it was need not be deflated again.
+func (d *Draft) Replaces(old *Column) { d.originals = old.originals }
 
 // SetNulls adds a null vector, unless there are no nulls.
 func (d *Draft) SetNulls(docs *roaring.Bitmap) {

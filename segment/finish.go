@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/segpurge/segpurge/segment/archive"
-	"github.com/segpurge/segpurge/segment/arena"
 	"github.com/segpurge/segpurge/segment/properties"
 	"github.com/segpurge/segpurge/segment/startree"
 )
@@ -42,7 +41,7 @@ func (w *Writer) Finish() (*Archive, error) {
 	if err != nil {
 		return nil, inSegment(w.base.Name, failedCheck(err))
 	}
-	s := &Segment{Metadata: m, memory: new(arena.Arena), slots: map[string]*slot{}}
+	s := &Segment{Metadata: m, memory: new(sharedMemory), slots: map[string]*slot{}}
 	for name, c := range w.retained {
 		s.slots[name] = &slot{open: func() (*Column, error) { return c, nil }}
 	}

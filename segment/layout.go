@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/segpurge/segpurge/segment/archive"
 	"github.com/segpurge/segpurge/segment/fault"
 	"github.com/segpurge/segpurge/segment/properties"
 	"github.com/segpurge/segpurge/segment/startree"
@@ -106,7 +107,8 @@ type folder struct {
 	root  string
 	sizes map[string]int64
 	// bytes may lack any file that describes nothing.
-	bytes map[string][]byte
+	bytes  map[string][]byte
+	blocks map[string]*archive.Blocks
 }
 
 func describes(path string) bool {

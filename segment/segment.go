@@ -17,8 +17,10 @@ var errReleased = errors.New("it is no longer in memory")
 // Segment is a segment in memory.
 type Segment struct {
 	*Metadata
-	memory *arena.Arena
+	memory *sharedMemory
+	closed atomic.Bool
 	files  map[string][]byte
+	blocks map[string]*archive.Blocks
 	slots  map[string]*slot
 }
 
@@ -30,14 +32,14 @@ type slot struct {
 // Open unpacks a gzip, LZ4 or Zstandard archive into memory. name is used in errors until the segment's own is known.
 // An error of r itself is wrapped, and is neither ErrCorrupt nor ErrUnsupported.
 func Open(r io.Reader, name string) (*Segment, error) {
-	s := &Segment{memory: new(arena.Arena), slots: map[string]*slot{}}
+	s := &Segment{memory: new(sharedMemory), slots: map[string]*slot{}}
 	f := newFolder()
 	var err error
-	if f.root, err = archive.Walk(r, func(file archive.File) error { return f.add(file, s.memory) }); err == nil {
+	if f.root, err = archive.Walk(r, func(file archive.File) error { return f.add(file, &s.memory.Arena) }); err == nil {
 		s.Metadata, err = f.readMetadata()
 	}
 	if err == nil {
-		s.files = f.bytes
+		s.files, s.blocks = f.bytes, f.blocks
 		err = s.checkMarkers(func(offset int64) ([]byte, error) { return s.files[V3.folder()+columnsFile][offset:], nil })
 	}
 	if err != nil {
@@ -46,16 +48,22 @@ func Open(r io.Reader, name string) (*Segment, error) {
 	}
 	for i := range s.Columns {
 		info := &s.Columns[i]
-		s.slots[info.Name] = &slot{open: sync.OnceValues(func() (*Column, error) {
-			payloads := map[IndexKind][]byte{}
-			for _, p := range info.parts {
-				payloads[p.kind] = s.bytesOf(p)
-			}
-			c, err := openColumn(s.Name, *info, s.Docs, payloads)
-			return c, inSegment(s.Name, inColumn(info.Name, err))
-		})}
+		s.slots[info.Name] = &slot{open: sync.OnceValues(func() (*Column, error) { return s.openColumn(info) })}
 	}
 	return s, nil
+}
+
+func (s *Segment) openColumn(info *ColumnInfo) (*Column, error) {
+	payloads, originals := map[IndexKind][]byte{}, map[IndexKind]archive.Original{}
+	for _, p := range info.parts {
+		payloads[p.kind], originals[p.kind] = s.bytesOf(p), s.originalOf(p)
+	}
+	c, err := openColumn(s.Name, *info, s.Docs, payloads)
+	if err != nil {
+		return nil, inSegment(s.Name, inColumn(info.Name, err))
+	}
+	c.originals = originals
+	return c, nil
 }
 
 // ReadMetadata reads a whole archive and verifies its checksum, but keeps only the metadata.
@@ -87,7 +95,9 @@ func Peek(r io.Reader, name string) (*Metadata, error) {
 	return m, inSegment(name, err)
 }
 
-func newFolder() *folder { return &folder{sizes: map[string]int64{}, bytes: map[string][]byte{}} }
+func newFolder() *folder {
+	return &folder{sizes: map[string]int64{}, bytes: map[string][]byte{}, blocks: map[string]*archive.Blocks{}}
+}
 
 // add notes a file, and reads it if it describes the segment or there is memory to put it in.
 func (f *folder) add(file archive.File, memory *arena.Arena) error {
@@ -97,6 +107,9 @@ func (f *folder) add(file archive.File, memory *arena.Arena) error {
 	}
 	if memory == nil && !describes(file.Path) {
 		return nil
+	}
+	if memory != nil {
+		f.blocks[file.Path] = file.KeepBlocks(memory)
 	}
 	f.bytes[file.Path] = memory.Bytes(int(file.Size))
 	_, err := io.ReadFull(file, f.bytes[file.Path])
@@ -126,6 +139,10 @@ func (s *Segment) bytesOf(p part) []byte {
 	return s.files[s.Layout.folder()+p.file][p.offset : p.offset+p.size : p.offset+p.size]
 }
 
+func (s *Segment) originalOf(p part) archive.Original {
+	return s.blocks[s.Layout.folder()+p.file].Of(s.bytesOf(p), p.offset)
+}
+
 // Column opens a column by its exact name. The first call reads its indexes' headers and checks its dictionary.
 func (s *Segment) Column(name string) (*Column, error) {
 	if _, listed := s.Info(name); !listed {
@@ -150,21 +167,41 @@ func (s *Segment) OpenColumns() ([]*Column, error) {
 	return columns, nil
 }
 
-// Release gives back the memory of a column that nobody is using, and that cannot then be opened again.
-func (s *Segment) Release(name string) {
+// release frees a column that nobody is using, and that cannot then be opened again. What recycle returns of its memory
+// goes back to the system.
+func (s *Segment) release(name string, recycle func([]byte) []byte) {
 	if slot := s.slots[name]; slot != nil && !slot.released.Swap(true) && s.files != nil {
 		info, _ := s.Info(name)
 		for _, p := range info.parts {
-			s.memory.Discard(s.bytesOf(p))
+			s.memory.Discard(recycle(s.bytesOf(p)))
+			s.memory.Discard(s.originalOf(p).Held())
 		}
 	}
 }
+
+// Release gives back the memory of a column that nobody is using, and that cannot then be opened again.
+func (s *Segment) Release(name string) { s.release(name, func(all []byte) []byte { return all }) }
 
 // Close frees the segment's memory. It may be called again, and never fails.
 func (s *Segment) Close() error {
 	for _, slot := range s.slots {
 		slot.released.Store(true)
 	}
-	s.memory.Free()
+	if !s.closed.Swap(true) {
+		s.memory.leave()
+	}
 	return nil
+}
+
+// sharedMemory is a segment's, and outlives it while a writer keeps pieces there.
+type sharedMemory struct {
+	arena.Arena
+	// sharers does not count the first user.
+	sharers atomic.Int32
+}
+
+func (m *sharedMemory) leave() {
+	if m.sharers.Add(-1) < 0 {
+		m.Free()
+	}
 }

@@ -24,6 +24,8 @@ type Writer struct {
 	columns  map[string]*packedColumn
 	retained map[string]*Column
 	memory   arena.Arena
+	// borrowed is the memory of the segment whose columns were consumed.
+	borrowed []*sharedMemory
 
 	starTreeKeys  map[string][]string
 	starTreeFiles []archive.Entry
@@ -47,10 +49,10 @@ func (w *Writer) Add(d *Draft, space *Workspace, verify func(*Column) error) err
 	space.Scratch.Reset()
 	info := d.info
 	info.parts, info.Indexes = nil, map[IndexKind]int64{}
-	var payloads [][]byte
+	var payloads []payload
 	for _, kind := range slices.Sorted(maps.Keys(d.payloads)) {
 		info.addPart(part{kind: kind, file: w.base.Layout.fileFor(&info, kind), size: int64(len(d.payloads[kind]))})
-		payloads = append(payloads, d.payloads[kind])
+		payloads = append(payloads, w.payload(d.payloads[kind], d.originals[kind]))
 	}
 	c, err := w.reopen(d, &space.Scratch)
 	if err == nil && verify != nil {
@@ -94,11 +96,22 @@ func (w *Writer) Copy(from *Segment, name string) error {
 	if from.Docs != w.docs || from.Layout != w.base.Layout || from.files == nil {
 		return c.Wrap(errors.New("it does not fit the segment being written"))
 	}
-	var payloads [][]byte
+	var payloads []payload
 	for _, p := range c.parts {
-		payloads = append(payloads, from.bytesOf(p))
+		payloads = append(payloads, w.payload(from.bytesOf(p), from.originalOf(p)))
 	}
 	return w.pack(c.ColumnInfo, payloads)
+}
+
+// Consume is Release for a column of the segment that the writer replaces. The archive may take over its memory.
+func (w *Writer) Consume(from *Segment, name string) {
+	w.mutex.Lock()
+	if !slices.Contains(w.borrowed, from.memory) {
+		w.borrowed = append(w.borrowed, from.memory)
+		from.memory.sharers.Add(1)
+	}
+	w.mutex.Unlock()
+	from.release(name, w.packer.Recycle)
 }
 
 // AddEmpty adds a column to a segment of no docs.
@@ -108,10 +121,20 @@ func (w *Writer) AddEmpty(info ColumnInfo) error {
 	return w.pack(info, nil)
 }
 
-func (w *Writer) pack(info ColumnInfo, payloads [][]byte) error {
+// payload is the bytes of one part of a column.
+type payload struct {
+	text   []byte
+	reused archive.Reused
+}
+
+func (w *Writer) payload(text []byte, original archive.Original) payload {
+	return payload{text, w.packer.Reuse(text, original)}
+}
+
+func (w *Writer) pack(info ColumnInfo, payloads []payload) error {
 	packed := &packedColumn{info: info}
 	for _, payload := range payloads {
-		content, err := w.packer.Pack(payload)
+		content, err := w.packer.Pack(payload.text, payload.reused)
 		if err != nil {
 			return inSegment(w.base.Name, inColumn(info.Name, failedCheck(err)))
 		}
@@ -125,7 +148,7 @@ func (w *Writer) pack(info ColumnInfo, payloads [][]byte) error {
 	}
 	copies := map[IndexKind][]byte{}
 	for i, p := range info.parts {
-		copies[p.kind] = append(w.memory.Bytes(len(payloads[i]))[:0], payloads[i]...)
+		copies[p.kind] = append(w.memory.Bytes(len(payloads[i].text))[:0], payloads[i].text...)
 	}
 	c, err := openColumn(w.base.Name, info, w.docs, copies)
 	w.retained[info.Name] = c
@@ -144,7 +167,7 @@ func (w *Writer) Retained(name string) (*Column, error) {
 
 // SetStarTrees adds star-trees that were built from the new columns. The base segment's are never kept.
 func (w *Writer) SetStarTrees(built startree.Built) error {
-	index, err := w.packer.Pack(built.Index)
+	index, err := w.packer.Pack(built.Index, nil)
 	w.starTreeKeys = built.Keys
 	w.starTreeFiles = []archive.Entry{
 		{Path: startree.IndexMapFile, Content: archive.Plain(built.IndexMap)}, {Path: startree.IndexFile, Content: index},
@@ -156,5 +179,9 @@ func (w *Writer) SetStarTrees(built startree.Built) error {
 func (w *Writer) Close() error {
 	w.packer.Free()
 	w.memory.Free()
+	for _, memory := range w.borrowed {
+		memory.leave()
+	}
+	w.borrowed = nil
 	return nil
 }

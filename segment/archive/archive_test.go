@@ -9,6 +9,7 @@ import (
 	"hash/adler32"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -66,7 +67,7 @@ func TestJoinedPiecesAreOneGzipMember(t *testing.T) {
 	for _, path := range []string{"mixed", "empty", long} {
 		entry := Entry{Path: path}
 		for _, text := range texts[path] {
-			content, err := packer.Pack(text)
+			content, err := packer.Pack(text, nil)
 			require.NoError(t, err)
 			entry.Content = append(entry.Content, content...)
 		}
@@ -120,7 +121,7 @@ func TestSizeStaysNearThatOfPinotsLevel(t *testing.T) {
 	}
 	for name, text := range map[string][]byte{"logs": logLines(400_000), "small LONGs": smallLongs, "packed ids": noise(400_000, 0x3F)} {
 		var packer Packer
-		content, err := packer.Pack(text)
+		content, err := packer.Pack(text, nil)
 		require.NoError(t, err)
 		require.LessOrEqual(t, float64(len(content[0].bytes)), 1.10*float64(len(compressed(t, text)["gzip"])), name)
 		packer.Free()
@@ -130,10 +131,20 @@ func TestSizeStaysNearThatOfPinotsLevel(t *testing.T) {
 func TestVerifyFindsADamagedPiece(t *testing.T) {
 	bench, text := workbenches.Get().(*workbench), noise(50_000, 0x3F)
 	for _, level := range []int{flate.NoCompression, flate.HuffmanOnly} {
-		piece, err := bench.deflate(text, level)
+		deflated, err := bench.deflate(text, level)
 		require.NoError(t, err)
-		piece[len(piece)/2] ^= 1
-		require.Error(t, bench.verify(text))
+		require.NoError(t, bench.verify(piece{bytes: deflated}, text))
+		require.Error(t, bench.verify(piece{bytes: append(slices.Clone(deflated), lastBlock...)}, text), "a piece must not end the stream")
+		deflated[len(deflated)/2] ^= 1
+		require.Error(t, bench.verify(piece{bytes: deflated}, text))
+	}
+}
+
+func TestAdlerIsTheLibrarys(t *testing.T) {
+	for _, text := range [][]byte{noise(3<<20+5, 0xFF), bytes.Repeat([]byte{0xFF}, 3<<20+5)} {
+		for _, size := range []int{0, 1, 15, 16, 17, 5552, 1 << 20, len(text)} {
+			require.Equal(t, adler32.Checksum(text[:size]), adlerOf(text[:size]), "%d bytes", size)
+		}
 	}
 }
 

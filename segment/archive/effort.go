@@ -11,7 +11,9 @@ const (
 	// A stretch is one deflate window, so that matches get their chance.
 	stretchSize  = 32 << 10
 	stretchEvery = 768 << 10
-	quickLevel   = 2
+	// One stretch does for a text that is shorter than shortText.
+	shortText  = 256 << 10
+	quickLevel = 2
 )
 
 // dearerLevels are tried on text that the quick level shrinks to below a share of its size: the more it repeats, the
@@ -19,7 +21,7 @@ const (
 var dearerLevels = []struct {
 	level               int
 	tryBelow, takeBelow float64
-}{{5, 0.6, 0.92}, {8, 0.25, 0.93}}
+}{{5, 0.6, 0.92}, {7, 0.25, 0.93}}
 
 // effortFor tries a sample, and picks the cheapest level whose result is within a few percent of the next dearer one's.
 // Searching for matches costs several times what Huffman coding does, and finds little in packed ids or LZ4 chunks.
@@ -53,7 +55,7 @@ func effortFor(bench *workbench, text []byte) int {
 }
 
 func (b *workbench) sampleOf(text []byte) []byte {
-	stretches := max(len(text)/stretchEvery+1, 2)
+	stretches := max(len(text)/stretchEvery, min(len(text)/shortText, 1)) + 1
 	if len(text) <= stretches*stretchSize {
 		return text
 	}

@@ -1,14 +1,16 @@
 package archive
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
-	"hash/adler32"
 	"hash/crc32"
 	"io"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/flate"
 	"golang.org/x/sync/errgroup"
@@ -20,13 +22,17 @@ const (
 	pieceSize = 2 << 20
 	// Text shorter than packFrom waits to be deflated with its neighbours, which shares their matches and tables.
 	packFrom = 16 << 10
+	// maxRecycled bounds the recycled memory that waits for pieces.
+	maxRecycled = 12 << 20
 	// lastBlock ends a deflate stream.
 	lastBlock = "\x03\x00"
 )
 
-// piece is whole deflate blocks that refer to nothing before them, or else text that is still plain.
+// piece is whole deflate blocks, or else text that is still plain.
 type piece struct {
-	bytes      []byte
+	bytes []byte
+	// window is the text before the blocks, if they may refer to it.
+	window     []byte
 	plain      bool
 	size       int
 	crc, adler uint32
@@ -37,7 +43,7 @@ type Content []piece
 
 // Plain makes content of a copy of a short text.
 func Plain(text []byte) Content {
-	return Content{{bytes: slices.Clone(text), plain: true, size: len(text), adler: adler32.Checksum(text)}}
+	return Content{{bytes: slices.Clone(text), plain: true, size: len(text), adler: adlerOf(text)}}
 }
 
 // Size is the length of the plain bytes.
@@ -64,41 +70,94 @@ type Packer struct {
 	memory arena.Arena
 }
 
-// Pack deflates text, which is not needed afterwards. Each piece is inflated again and compared with its source.
-func (p *Packer) Pack(text []byte) (Content, error) {
+// Pack deflates text, which is not needed afterwards, but for what Reuse found of it. Each piece, reused or not, is
+// inflated again and compared with its source.
+func (p *Packer) Pack(text []byte, reused Reused) (Content, error) {
 	if len(text) < packFrom {
 		return Plain(text), nil
 	}
-	return p.deflate(text, effortFor)
+	// The short stretches between reused ones would cost more to sample than to deflate, so they share one sample.
+	overall := sync.OnceValue(func() int {
+		bench := workbenches.Get().(*workbench)
+		defer workbenches.Put(bench)
+		return effortFor(bench, text[len(text)/2:][:min(len(text)/2, stretchSize)])
+	})
+	return p.deflate(text, reused, func(bench *workbench, part []byte) int {
+		if len(reused) > 0 && len(part) < shortText {
+			return overall()
+		}
+		return effortFor(bench, part)
+	})
 }
 
-func (p *Packer) deflate(text []byte, effort func(*workbench, []byte) int) (Content, error) {
-	content := make(Content, (len(text)+pieceSize-1)/pieceSize)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range content {
-		// Pieces of equal size leave no short tail to be sampled badly.
-		part := text[i*len(text)/len(content) : (i+1)*len(text)/len(content)]
-		group.Go(func() error {
-			bench := workbenches.Get().(*workbench)
-			defer workbenches.Put(bench)
-			deflated, err := bench.deflate(part, effort(bench, part))
-			if err != nil {
-				return err
-			}
-			content[i] = piece{bytes: p.keep(deflated), size: len(part), crc: crc32.ChecksumIEEE(part), adler: adler32.Checksum(part)}
-			return bench.verify(part)
-		})
+func (p *Packer) deflate(text []byte, reused Reused, effort func(*workbench, []byte) int) (Content, error) {
+	var stretches []stretch
+	done := 0
+	for _, s := range reused {
+		stretches, done = append(divide(stretches, done, s.start), s), s.end
 	}
-	return content, group.Wait()
+	stretches = divide(stretches, done, len(text))
+	content := make(Content, len(stretches))
+	// The caller takes pieces too. Other cores join in when they have nothing else to do.
+	var next atomic.Int64
+	work := func() (err error) {
+		bench := workbenches.Get().(*workbench)
+		defer workbenches.Put(bench)
+		for i := next.Add(1) - 1; i < int64(len(content)) && err == nil; i = next.Add(1) - 1 {
+			content[i], err = p.makePiece(bench, text, stretches[i], effort)
+		}
+		return err
+	}
+	var helpers errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), len(text)/(pieceSize/2)) - 1 {
+		helpers.Go(work)
+	}
+	return content, errors.Join(work(), helpers.Wait())
 }
 
-func (p *Packer) keep(deflated []byte) []byte {
+// divide appends stretches of equal size, which leave no short tail to be sampled badly.
+func divide(stretches []stretch, start, end int) []stretch {
+	count := (end - start + pieceSize - 1) / pieceSize
+	for i := range count {
+		stretches = append(stretches, stretch{start: start + i*(end-start)/count, end: start + (i+1)*(end-start)/count})
+	}
+	return stretches
+}
+
+func (p *Packer) makePiece(bench *workbench, text []byte, s stretch, effort func(*workbench, []byte) int) (piece, error) {
+	part := text[s.start:s.end]
+	made := piece{bytes: s.deflated, size: len(part), crc: crc32.ChecksumIEEE(part), adler: adlerOf(part)}
+	if s.deflated != nil {
+		made.window = p.keep(text[s.start-window : s.start])
+		return made, bench.verify(made, part)
+	}
+	deflated, err := bench.deflate(part, effort(bench, part))
+	if err != nil {
+		return piece{}, err
+	}
+	made.bytes = p.keep(deflated)
+	return made, bench.verify(made, part)
+}
+
+func (p *Packer) keep(bytes []byte) []byte { return append(p.room(len(bytes))[:0], bytes...) }
+
+func (p *Packer) room(size int) []byte {
 	p.mutex.Lock()
-	kept := p.memory.Bytes(len(deflated))
-	p.mutex.Unlock()
-	copy(kept, deflated)
-	return kept
+	defer p.mutex.Unlock()
+	return p.memory.Bytes(size)
+}
+
+// Recycle offers a buffer that is no longer read, and returns the part that is not wanted. The packer keeps pieces in
+// the rest until Free, which spares the system from clearing fresh pages.
+func (p *Packer) Recycle(buffer []byte) (unwanted []byte) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	wanted := min(len(buffer), maxRecycled-p.memory.Adopted())
+	if wanted < packFrom {
+		return buffer
+	}
+	p.memory.Adopt(buffer[:wanted])
+	return buffer[wanted:]
 }
 
 // Free releases all that the packer holds, its Archive included.
@@ -109,12 +168,13 @@ type workbench struct {
 	writers  map[int]*flate.Writer
 	out      bytes.Buffer
 	sample   []byte
+	in       *bufio.Reader
 	inflater io.ReadCloser
-	window   [64 << 10]byte
+	inflated [64 << 10]byte
 }
 
 var workbenches = sync.Pool{New: func() any {
-	return &workbench{writers: map[int]*flate.Writer{}, inflater: flate.NewReader(nil)}
+	return &workbench{writers: map[int]*flate.Writer{}, in: bufio.NewReaderSize(nil, 32<<10), inflater: flate.NewReader(nil)}
 }}
 
 // deflate returns a piece that is valid until the next call.
@@ -134,19 +194,21 @@ func (b *workbench) deflate(text []byte, level int) ([]byte, error) {
 	return b.out.Bytes(), err
 }
 
-// verify inflates the latest piece as a whole stream, so it must end where a block does.
-func (b *workbench) verify(text []byte) error {
-	b.out.WriteString(lastBlock)
-	if err := b.inflater.(flate.Resetter).Reset(&b.out, nil); err != nil {
+// verify inflates a piece as a whole stream, so it must end where a block does.
+func (b *workbench) verify(made piece, text []byte) error {
+	b.in.Reset(io.MultiReader(bytes.NewReader(made.bytes), strings.NewReader(lastBlock)))
+	if err := b.inflater.(flate.Resetter).Reset(b.in, made.window); err != nil {
 		return err
 	}
 	for {
-		n, err := b.inflater.Read(b.window[:])
-		if !bytes.HasPrefix(text, b.window[:n]) {
+		n, err := b.inflater.Read(b.inflated[:])
+		if !bytes.HasPrefix(text, b.inflated[:n]) {
 			break
 		}
-		if text = text[n:]; errors.Is(err, io.EOF) && len(text) == 0 && b.out.Len() == 0 {
-			return nil
+		if text = text[n:]; errors.Is(err, io.EOF) && len(text) == 0 {
+			if _, err := b.in.ReadByte(); err != nil {
+				return nil
+			}
 		}
 		if err != nil {
 			break

@@ -1,7 +1,8 @@
 // Package archive reads and writes the compressed tar files that hold segments.
 //
 // It reads gzip, LZ4 and Zstandard. It writes one gzip member, which every Pinot release reads, but joins it from
-// pieces that were deflated on their own, so that columns can be packed in parallel and in any order.
+// pieces that were deflated on their own, so that columns can be packed in parallel and in any order. Where a long
+// stretch of text is as it was in the archive that was read, its piece is made of that archive's own deflate blocks.
 package archive
 
 import (
@@ -38,14 +39,19 @@ type File struct {
 	Path string
 	Size int64
 	io.Reader
+
+	recorder *recorder
 }
 
 // Walk visits each file and returns the name of the top folder. A visit may return fs.SkipAll to stop early; otherwise
 // the stream's checksum is verified. An error of the source itself is returned as it is, and is neither corrupt nor
 // unsupported.
 func Walk(r io.Reader, visit func(File) error) (root string, err error) {
-	source := &watchedReader{Reader: r}
-	root, err = walkCompressed(bufio.NewReaderSize(source, readBufferSize), visit)
+	source := &recorder{source: r}
+	root, err = walkCompressed(source, func(f File) error {
+		f.recorder = source
+		return visit(f)
+	})
 	switch {
 	case errors.Is(err, fs.SkipAll):
 		return root, nil
@@ -57,20 +63,7 @@ func Walk(r io.Reader, visit func(File) error) (root string, err error) {
 	return "", fault.Corrupt("the archive is damaged or cut short: %s", err.Error())
 }
 
-type watchedReader struct {
-	io.Reader
-	err error
-}
-
-func (w *watchedReader) Read(p []byte) (int, error) {
-	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF { // Only a bare io.EOF is a clean end.
-		w.err = err
-	}
-	return n, err
-}
-
-func walkCompressed(r *bufio.Reader, visit func(File) error) (string, error) {
+func walkCompressed(r *recorder, visit func(File) error) (string, error) {
 	plain, err := decompress(r)
 	if err != nil {
 		return "", err
@@ -91,13 +84,15 @@ func walkCompressed(r *bufio.Reader, visit func(File) error) (string, error) {
 	return root, err
 }
 
-func decompress(r *bufio.Reader) (io.ReadCloser, error) {
+func decompress(source *recorder) (io.ReadCloser, error) {
+	r := bufio.NewReaderSize(source, readBufferSize)
 	magic, err := r.Peek(4)
 	switch {
 	case err != nil:
 		return nil, err
 	case bytes.HasPrefix(magic, []byte(gzipHeader[:2])):
-		return gzip.NewReader(r)
+		source.gunzip = &gunzip{source: r, recorder: source}
+		return io.NopCloser(source.gunzip), nil
 	case string(magic) == "\x04\x22\x4D\x18":
 		return io.NopCloser(struct{ io.Reader }{lz4.NewReader(r)}), nil
 	case string(magic) == "\x28\xB5\x2F\xFD":

@@ -1,8 +1,38 @@
 package archive
 
-import "hash/crc32"
+import (
+	"encoding/binary"
+	"hash/adler32"
+	"hash/crc32"
+	"slices"
+)
 
 const adlerModulus = 65521
+
+// adlerOf is adler32.Checksum at twice the speed or more: it takes eight bytes at a time, in lanes of 16 bits.
+func adlerOf(text []byte) uint32 {
+	const (
+		// No sum overflows in a round of this size.
+		round       = 1 << 20
+		lanes, ones = 0x00FF00FF00FF00FF, 0x0001000100010001
+		// A product's top lane weighs each byte by its distance from the word's end.
+		evenWeights, oddWeights = 0x0008000600040002, 0x0007000500030001
+	)
+	whole := len(text) &^ 15
+	low, high := uint64(1), uint64(0)
+	for words := range slices.Chunk(text[:whole], round) {
+		for at := 0; at < len(words)-15; at += 16 {
+			pair := (*[16]byte)(words[at:])
+			a, b := binary.LittleEndian.Uint64(pair[:]), binary.LittleEndian.Uint64(pair[8:])
+			firstEven, firstOdd := a&lanes, a>>8&lanes
+			even, odd := firstEven+b&lanes, firstOdd+b>>8&lanes
+			high += 16*low + (even*evenWeights+odd*oddWeights+(firstEven+firstOdd)*(8*ones))>>48
+			low += (even + odd) * ones >> 48
+		}
+		low, high = low%adlerModulus, high%adlerModulus
+	}
+	return joinAdler(uint32(high<<16|low), adler32.Checksum(text[whole:]), len(text)-whole)
+}
 
 // joinAdler gives the Adler-32 of two texts in a row from the sum of each and the length of the second.
 func joinAdler(first, second uint32, secondSize int) uint32 {

@@ -49,7 +49,7 @@ func (p *Packer) Join(root string, modified time.Time, entries []Entry) (*Archiv
 			waiting = append(waiting, next.bytes...)
 		}
 		if !next.plain || i == len(stream)-1 {
-			content, err := p.deflate(waiting, func(*workbench, []byte) int { return textLevel })
+			content, err := p.deflate(waiting, nil, func(*workbench, []byte) int { return textLevel })
 			if err != nil {
 				return nil, err
 			}
@@ -183,7 +183,7 @@ func (v *plainView) seek(offset int64) error {
 		if v.inflater == nil {
 			v.inflater = flate.NewReader(nil)
 		}
-		if err := v.inflater.(flate.Resetter).Reset(bytes.NewReader(v.pieces[i].bytes), nil); err != nil {
+		if err := v.inflater.(flate.Resetter).Reset(bytes.NewReader(v.pieces[i].bytes), v.pieces[i].window); err != nil {
 			return err
 		}
 		v.current, v.position = i, v.starts[i]

@@ -21,9 +21,9 @@ const (
 )
 
 type block struct {
-	bytes  []byte
-	used   int
-	mapped bool
+	bytes           []byte
+	used            int
+	mapped, adopted bool
 }
 
 func (b *block) free() {
@@ -74,6 +74,22 @@ func (a *Arena) grow(size int) {
 		next.bytes = make([]byte, size)
 	}
 	a.blocks, a.growth = append(a.blocks, next), size
+}
+
+// Adopt has the arena hand out a buffer that belongs elsewhere, and that must last until the arena's Free.
+func (a *Arena) Adopt(buffer []byte) {
+	skip := -uintptr(unsafe.Pointer(unsafe.SliceData(buffer))) % alignment
+	a.blocks = slices.Insert(a.blocks, 0, block{bytes: buffer[min(int(skip), len(buffer)):], adopted: true})
+}
+
+// Adopted is the number of adopted bytes that have not been handed out.
+func (a *Arena) Adopted() (spare int) {
+	for _, b := range a.blocks {
+		if b.adopted {
+			spare += len(b.bytes) - b.used
+		}
+	}
+	return spare
 }
 
 // Reset takes back every buffer. It keeps some blocks, whose pages the system then need not clear again.

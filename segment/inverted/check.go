@@ -29,18 +29,17 @@ func (p Postings) Match(ids, rows []uint32, scratch *arena.Arena) bool {
 	}
 	next := arena.Make[uint32](scratch, p.Len())
 	copy(next, p.starts)
-	doc, met := uint32(0), 0
-	for i, id := range ids {
-		for uint32(i) >= rows[doc+1] {
-			doc++
+	met, strays := 0, 0
+	eachBlock(ids, rows, func(ids, owners []uint32) {
+		for i, id := range ids {
+			if at, doc := next[id], owners[i]; at < p.ends[id] && p.docs[at] == doc {
+				next[id], met = at+1, met+1
+			} else if repeated := at > p.starts[id] && p.docs[at-1] == doc; !repeated {
+				strays++
+			}
 		}
-		if at := next[id]; at < p.ends[id] && p.docs[at] == doc {
-			next[id], met = at+1, met+1
-		} else if repeated := at > p.starts[id] && p.docs[at-1] == doc; !repeated {
-			return false
-		}
-	}
-	return met == len(p.docs)
+	})
+	return strays == 0 && met == len(p.docs)
 }
 
 func (p Postings) allHold(ids []uint32) bool {

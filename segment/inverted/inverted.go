@@ -66,16 +66,33 @@ func Group(ids, rows []uint32, count int, scratch *arena.Arena) Postings {
 		}
 		return Postings{docs, starts, ends}
 	}
-	doc := uint32(0)
-	for i, id := range ids {
-		for uint32(i) >= rows[doc+1] {
-			doc++
+	eachBlock(ids, rows, func(ids, owners []uint32) {
+		for i, id := range ids {
+			if end, doc := ends[id], owners[i]; end == starts[id] || docs[end-1] != doc {
+				docs[end], ends[id] = doc, end+1
+			}
 		}
-		if end := ends[id]; end == starts[id] || docs[end-1] != doc {
-			docs[end], ends[id] = doc, end+1
-		}
-	}
+	})
 	return Postings{docs, starts, ends}
+}
+
+// eachBlock visits the ids with the doc of each. It counts rows instead of following them, since a processor cannot
+// foresee where a row ends.
+func eachBlock(ids, rows []uint32, visit func(ids, owners []uint32)) {
+	var counts [4096]uint32
+	doc, laterRows := uint32(0), rows[1:]
+	for first := 0; first < len(ids); first += len(counts) {
+		owners := counts[:min(len(counts), len(ids)-first)]
+		clear(owners)
+		for ; int(laterRows[0]) < first+len(owners); laterRows = laterRows[1:] {
+			owners[int(laterRows[0])-first]++
+		}
+		for i, rowsBegun := range owners {
+			doc += rowsBegun
+			owners[i] = doc
+		}
+		visit(ids[first:first+len(owners)], owners)
+	}
 }
 
 // Len is the number of ids.

@@ -219,12 +219,20 @@ func slice(block []container, k keys, ranks []int64) {
 
 // transpose swaps bit j of word i with bit i of word j, by swapping the corners of ever smaller squares.
 func transpose(square *[64]uint64) {
-	mask := uint64(math.MaxUint32)
-	for side := uint(32); side > 0; side, mask = side/2, mask^mask<<(side/2) {
-		for i := uint(0); i < 64; i = (i + side + 1) &^ side {
-			swapped := (square[i&63]>>(side&63) ^ square[(i+side)&63]) & mask
-			square[i&63] ^= swapped << (side & 63)
-			square[(i+side)&63] ^= swapped
-		}
+	swapCorners(square, 32, 0x00000000FFFFFFFF)
+	swapCorners(square, 16, 0x0000FFFF0000FFFF)
+	swapCorners(square, 8, 0x00FF00FF00FF00FF)
+	swapCorners(square, 4, 0x0F0F0F0F0F0F0F0F)
+	swapCorners(square, 2, 0x3333333333333333)
+	swapCorners(square, 1, 0x5555555555555555)
+}
+
+// swapCorners is small enough to be inlined, which makes its shifts constant.
+func swapCorners(square *[64]uint64, side uint, mask uint64) {
+	for n := range uint(32) {
+		i := n + n&-side
+		low, high := &square[i&63], &square[(i+side)&63]
+		swapped := (*low>>side ^ *high) & mask
+		*low, *high = *low^swapped<<side, *high^swapped
 	}
 }
