@@ -3,13 +3,14 @@ package tasks
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
+	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -19,7 +20,7 @@ const embeddedPoll = 4 * time.Millisecond
 // Embedded is a scheduler, a minion and their Redis in this process: the code of a fleet, with nothing to install.
 type Embedded struct {
 	*Scheduler
-	// Redis is the embedded server, on loopback behind a random password.
+	// Redis is the embedded server, which only this process can reach.
 	Redis *Redis
 
 	server  *miniredis.Miniredis
@@ -31,15 +32,12 @@ type Embedded struct {
 // Embed starts the services. It fills in both configs' Redis, and gives the minion the scheduler's catalog, log and
 // policy. The services outlive the context, so that an interrupted task can still be cancelled and counted.
 func Embed(ctx context.Context, scheduler SchedulerConfig, minion MinionConfig) (*Embedded, error) {
-	server, password := miniredis.NewMiniRedis(), rand.Text()
-	server.RequireAuth(password)
-	if err := server.StartAddr("127.0.0.1:0"); err != nil {
-		return nil, fmt.Errorf("start the embedded Redis: %w", err)
-	}
-	dial, err := redisDialer("redis://:" + password + "@" + server.Addr())
-	if err != nil {
-		server.Close()
-		return nil, err
+	server := miniredis.NewMiniRedis()
+	dial := func() redis.UniversalClient {
+		return redis.NewClient(&redis.Options{ContextTimeoutEnabled: true, Dialer: func(context.Context, string, string) (net.Conn, error) {
+			pipe, err := server.Dial()
+			return &pipelined{Conn: pipe}, err
+		}})
 	}
 	e := &Embedded{Redis: &Redis{client: dial(), dial: dial}, server: server, running: &errgroup.Group{}}
 	scheduler.Redis, minion.Redis = e.Redis, e.Redis
@@ -78,4 +76,27 @@ func (e *Embedded) Close() error {
 	err := errors.Join(e.Halt(), e.Redis.Close())
 	e.server.Close()
 	return err
+}
+
+// pipelined is a pipe whose writes do not wait for its reader. Without that, a client that is still sending commands and
+// a server that is already answering them would wait for each other.
+type pipelined struct {
+	net.Conn
+	// written is closed once the latest write has ended.
+	written chan struct{}
+}
+
+func (p *pipelined) Write(commands []byte) (int, error) {
+	commands, earlier, written := slices.Clone(commands), p.written, make(chan struct{})
+	p.written = written
+	go func() {
+		defer close(written)
+		if earlier != nil {
+			<-earlier
+		}
+		if _, err := p.Conn.Write(commands); err != nil {
+			p.Close() // The client learns of it when it reads.
+		}
+	}()
+	return len(commands), nil
 }
