@@ -20,7 +20,7 @@ type budget struct {
 // footprint allows for the parsed metadata, which in a small segment is larger than the rows.
 func footprint(s *segment.Segment) int64 {
 	const perSegment, perColumn = 48 << 10, 8 << 10
-	return s.UnpackedSize + perSegment + perColumn*int64(len(s.Columns))
+	return s.Memory() + perSegment + perColumn*int64(len(s.Columns))
 }
 
 func (b *budget) take(s *segment.Segment) bool {

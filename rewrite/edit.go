@@ -104,7 +104,7 @@ func Apply(ctx context.Context, old *segment.Segment, edits []Edit, options Opti
 	}
 	for i := range old.Columns {
 		c := &old.Columns[i]
-		steps = append(steps, step{column: c.Name, size: c.Size(), change: changes[c.Name]})
+		steps = append(steps, newStep(c, old.Docs, changes[c.Name]))
 	}
 	return (&job{old: old, options: options, docs: old.Docs, leftOut: leftOut}).run(ctx, steps)
 }

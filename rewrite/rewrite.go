@@ -61,7 +61,7 @@ func Drop(ctx context.Context, old *segment.Segment, docs *roaring.Bitmap, optio
 	change := dropping(docs, old.Docs, &memory)
 	var steps []step
 	for i := range old.Columns {
-		steps = append(steps, step{column: old.Columns[i].Name, size: old.Columns[i].Size(), change: change})
+		steps = append(steps, newStep(&old.Columns[i], old.Docs, change))
 	}
 	return (&job{old: old, options: options, docs: count, leftOut: leftOut}).run(ctx, steps)
 }
@@ -97,8 +97,13 @@ func checkDocs(m *segment.Metadata, docs *roaring.Bitmap) error {
 // step is the work on one column. With no change, the column is copied.
 type step struct {
 	column string
-	size   int64
-	change *change
+	// size is the old column's, and memory what the step needs beside it.
+	size, memory int64
+	change       *change
+}
+
+func newStep(c *segment.ColumnInfo, docs int, change *change) step {
+	return step{column: c.Name, size: c.Size(), memory: workingMemory(c, docs), change: change}
 }
 
 type job struct {
@@ -130,17 +135,11 @@ func (j *job) run(ctx context.Context, steps []step) (*Result, error) {
 	return finish(j.writer, j.leftOut)
 }
 
-// runSteps starts with the largest columns, so that no core is left alone with one at the end.
 func (j *job) runSteps(ctx context.Context, steps []step) error {
-	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.size, a.size) })
-	queue := make(chan step, len(steps))
-	for _, s := range steps {
-		queue <- s
-	}
-	close(queue)
+	queue := newQueue(steps, j.old.UnpackedSize)
 	workers := min(cmp.Or(max(j.options.Workers, 0), runtime.GOMAXPROCS(0)), len(steps))
 	return onCores(ctx, workers, func(ctx context.Context, space *segment.Workspace) error {
-		for s := range queue {
+		for s, ok := queue.next(step{}); ok; s, ok = queue.next(s) {
 			if err := j.runStep(ctx, s, space); err != nil {
 				return err
 			}

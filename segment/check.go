@@ -38,7 +38,7 @@ func (c *Column) check(statistics bool, scratch *arena.Arena) (ids forward.IDs, 
 	switch {
 	case !c.HasDictionary:
 		err = c.checkRaw(statistics, scratch)
-	case c.packed != nil && !c.Encoding.indexesIDs():
+	case !c.wantsAllIDs():
 		err = c.Wrap(c.checkDictionary(c.packed, c.docs, 0, scratch))
 	default:
 		if ids, err = c.AllIDs(scratch); err == nil {

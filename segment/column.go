@@ -49,9 +49,6 @@ type Encoding struct {
 	Bloom        bloom.Shape
 }
 
-// indexesIDs reports whether the column has an index that is built from each doc's ids.
-func (e *Encoding) indexesIDs() bool { return e.Inverted || e.RangeVersion != 0 }
-
 // Column is an open column. Its methods are safe for concurrent use.
 type Column struct {
 	ColumnInfo
@@ -223,6 +220,12 @@ func (c *Column) Dictionary() *stored.Values { return &c.dictionary }
 
 // Packed is the forward index of a single-value column in PackedIDs storage, and otherwise nil.
 func (c *Column) Packed() *forward.Packed { return c.packed }
+
+// wantsAllIDs reports whether unpacking every id at once is needed, or likely to be: a value that few rows hold is often
+// lost with them.
+func (c *Column) wantsAllIDs() bool {
+	return c.packed == nil || c.Encoding.Inverted || c.Encoding.RangeVersion != 0 || c.Cardinality > c.docs/4
+}
 
 // Chunks is the forward index of Raw storage, and otherwise nil.
 func (c *Column) Chunks() *raw.Index { return c.chunks }

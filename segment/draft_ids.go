@@ -33,13 +33,13 @@ func (w *Workspace) DraftKept(old *Column, runs []bitpack.Run, docs int) (*Draft
 
 // draftPacked unpacks the kept ids only if they must be renumbered, or an index is built from them.
 func (w *Workspace) draftPacked(old *Column, kept *forward.Packed, docs int) (*Draft, error) {
-	if !old.Encoding.indexesIDs() && old.bits == bitpack.Width(old.Cardinality-1) {
+	if !old.wantsAllIDs() && old.bits == bitpack.Width(old.Cardinality-1) {
 		marks, err := used(kept, docs, old.Cardinality, &w.Scratch)
 		if err != nil {
 			return nil, err
 		}
 		if bytes.IndexByte(marks, 0) < 0 {
-			draft, err := w.draftDictionary(old.ColumnInfo, old.Encoding, old.dictionary)
+			draft, err := w.draftDictionary(old.ColumnInfo, old.Encoding, old.dictionary, marks)
 			if err == nil {
 				draft.docs, draft.info.Entries, draft.info.longestRow, draft.payloads[Forward] = docs, docs, 0, kept.Bytes()
 			}
@@ -56,22 +56,26 @@ func (w *Workspace) draftPacked(old *Column, kept *forward.Packed, docs int) (*D
 // DraftIDs encodes at least one row as ids into sorted values. Values that no row holds are left out, and ids is
 // renumbered in place to suit.
 func (w *Workspace) DraftIDs(info ColumnInfo, encoding Encoding, values stored.Values, ids forward.IDs) (*Draft, error) {
-	values, err := w.compact(values, ids.IDs)
+	marks, err := used(forward.IDs{IDs: ids.IDs}, len(ids.IDs), values.Len(), &w.Scratch)
 	if err != nil {
 		return nil, err
 	}
 	info.Entries, info.longestRow = len(ids.IDs), longestRow(ids.Rows)
 	info.Sorted = encoding.Storage == SortedIDs && ids.Rows == nil && slices.IsSorted(ids.IDs)
-	d, err := w.draftDictionary(info, encoding, values)
+	d, err := w.draftDictionary(info, encoding, values, marks)
 	if err != nil {
 		return nil, err
+	}
+	count := d.info.Cardinality
+	if count < len(marks) {
+		renumber(ids.IDs, marks, &w.Scratch)
 	}
 	if d.docs = ids.Docs(); encoding.Storage != NoForward {
 		d.payloads[Forward] = w.encodeForward(&d.info, encoding.Storage, ids)
 	}
 	if encoding.Inverted || encoding.Storage == NoForward {
-		postings := inverted.Group(ids.IDs, ids.Rows, values.Len(), &w.Scratch)
-		d.payloads[Inverted] = inverted.Append(w.Out.Bytes(postings.MaxSize(d.docs))[:0], values.Len(), postings.Docs)
+		postings := inverted.Group(ids.IDs, ids.Rows, count, &w.Scratch)
+		d.payloads[Inverted] = inverted.Append(w.Out.Bytes(postings.MaxSize(d.docs))[:0], count, postings.Docs)
 	}
 	if encoding.RangeVersion != 0 {
 		d.payloads[Range] = rangeindex.Build(encoding.RangeVersion, idNumbers(ids, &w.Scratch), &w.Out, &w.Scratch)
@@ -82,20 +86,28 @@ func (w *Workspace) DraftIDs(info ColumnInfo, encoding Encoding, values stored.V
 	return d, nil
 }
 
-// draftDictionary starts a draft with all that follows from its distinct values.
-func (w *Workspace) draftDictionary(info ColumnInfo, encoding Encoding, values stored.Values) (*Draft, error) {
+// draftDictionary starts a draft with all that follows from its distinct values, which are the marked ones.
+func (w *Workspace) draftDictionary(info ColumnInfo, encoding Encoding, values stored.Values, marks []byte) (*Draft, error) {
+	isNumber := info.Type.Width() > 0
+	if isNumber {
+		values = marked(values, marks, &w.Out)
+	} else if bytes.IndexByte(marks, 0) >= 0 {
+		values = marked(values, marks, &w.Scratch)
+	}
 	count := values.Len()
 	info.HasDictionary, info.Cardinality, info.bits = true, count, bitpack.Width(count-1)
 	info.Min, info.Max = cloneValue(values.At(0)), cloneValue(values.At(count-1))
 	info.longestValue = dictionary.Longest(&values, info.Type)
 
 	d := &Draft{info: info, payloads: map[IndexKind][]byte{}}
-	varLength := info.Type.Width() == 0 && encoding.VarLengthDictionary || dictionary.NeedsVarLength(&values, info.Type, info.longestValue)
-	room := w.Out.Bytes(dictionary.MaxSize(&values, info.longestValue, varLength))[:0]
-	if varLength {
-		d.payloads[Dictionary] = dictionary.AppendVarLength(room, &values)
-	} else {
-		d.payloads[Dictionary] = dictionary.AppendFixed(room, &values, info.longestValue)
+	varLength := !isNumber && encoding.VarLengthDictionary || dictionary.NeedsVarLength(&values, info.Type, info.longestValue)
+	switch size := dictionary.MaxSize(&values, info.longestValue, varLength); {
+	case isNumber:
+		d.payloads[Dictionary] = values.Data
+	case varLength:
+		d.payloads[Dictionary] = dictionary.AppendVarLength(w.Out.Bytes(size)[:0], &values)
+	default:
+		d.payloads[Dictionary] = dictionary.AppendFixed(w.Out.Bytes(size)[:0], &values, info.longestValue)
 	}
 	if varLength && len(d.payloads[Dictionary]) > math.MaxInt32 {
 		return nil, fault.Unsupported("a dictionary too large for its offsets")
@@ -143,29 +155,29 @@ func used(ids forward.Reader, docs, count int, scratch *arena.Arena) ([]byte, er
 	return marks, nil
 }
 
-// compact filters the values and never sorts them again, which keeps Pinot's own order.
-func (w *Workspace) compact(values stored.Values, ids []uint32) (stored.Values, error) {
-	marks, err := used(forward.IDs{IDs: ids}, len(ids), values.Len(), &w.Scratch)
-	if err != nil || bytes.IndexByte(marks, 0) < 0 {
-		return values, err
-	}
-	kept := stored.Values{Data: w.Scratch.Bytes(len(values.Data))[:0], Width: values.Width, Padded: values.Padded}
+// marked copies the values that have a mark. It never sorts them again, which keeps Pinot's own order.
+func marked(values stored.Values, marks []byte, memory *arena.Arena) stored.Values {
+	kept := stored.Values{Data: memory.Bytes(len(values.Data))[:0], Width: values.Width, Padded: values.Padded}
 	if kept.Width == 0 {
-		kept.Offsets = arena.Make[uint32](&w.Scratch, len(marks)+1)[:0]
+		kept.Offsets = arena.Make[uint32](memory, len(marks)+1)[:0]
 	}
-	renumbered, next, first := arena.Make[uint32](&w.Scratch, len(marks)), uint32(0), 0
+	first := 0
+	for run := range bytes.SplitSeq(marks, []byte{0}) {
+		kept.AppendFrom(&values, first, first+len(run))
+		first += len(run) + 1
+	}
+	return kept
+}
+
+// renumber closes the gaps that unmarked ids leave.
+func renumber(ids []uint32, marks []byte, scratch *arena.Arena) {
+	renumbered, next := arena.Make[uint32](scratch, len(marks)), uint32(0)
 	for id, mark := range marks {
 		renumbered[id], next = next, next+uint32(mark)
-		if mark == 0 {
-			kept.AppendFrom(&values, first, id)
-			first = id + 1
-		}
 	}
-	kept.AppendFrom(&values, first, len(marks))
 	for i, id := range ids {
 		ids[i] = renumbered[id]
 	}
-	return kept, nil
 }
 
 func (w *Workspace) encodeForward(info *ColumnInfo, storage Storage, ids forward.IDs) []byte {

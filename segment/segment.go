@@ -66,6 +66,9 @@ func (s *Segment) openColumn(info *ColumnInfo) (*Column, error) {
 	return c, nil
 }
 
+// Memory bounds the bytes that Open holds: the files, and some of the archive's deflate blocks.
+func (m *Metadata) Memory() int64 { return m.UnpackedSize + archive.KeptSize(m.UnpackedSize) }
+
 // ReadMetadata reads a whole archive and verifies its checksum, but keeps only the metadata.
 func ReadMetadata(r io.Reader, name string) (*Metadata, error) {
 	f := newFolder()

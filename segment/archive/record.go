@@ -12,14 +12,17 @@ import (
 
 const (
 	// window is how far back a deflate block may refer.
-	window = 32 << 10
+	window       = 32 << 10
 	maxBlockSize = 256 << 10
 	// keepFrom is the size of the smallest file of which blocks are kept.
 	keepFrom = 4 * window
 )
 
 // KeptSize bounds the memory that KeepBlocks takes for files of a total size.
-func KeptSize(size int64) int64 { return size / 5 }
+func KeptSize(size int64) int64 { return size/7 + poorRoom(size) }
+
+// poorRoom is the part of that which blocks may take that shrink their text by less than half.
+func poorRoom(size int64) int64 { return min(size/16, 8<<20) }
 
 // Blocks is some of the deflate blocks that held a file.
 type Blocks struct {
@@ -105,16 +108,16 @@ func (r *recorder) beginMember(textStart int64, unread int) func(flate.InflateCh
 	}
 }
 
-// roomFor favours the blocks that shrink their text most, which save the most time for each byte that is kept. There is
+// hasRoomFor favours the blocks that shrink their text most, which save the most time for each byte that is kept. There is
 // never room for a stored block, which could not be moved to another bit.
-func (b *Blocks) roomFor(size, textSize int64) bool {
-	filled, room := int64(len(b.bits))+size, int64(cap(b.bits))
-	return size <= maxBlockSize && (size <= textSize/2 && filled <= room || size <= textSize*3/4 && filled <= room/3)
+func (r *recorder) hasRoomFor(size, textSize int64) bool {
+	filled, fileSize := int64(len(r.into.bits))+size, r.fileEnd-r.fileStart
+	return size <= maxBlockSize && (size <= textSize/2 && filled <= KeptSize(fileSize) || size <= textSize*3/4 && filled <= poorRoom(fileSize))
 }
 
 func (r *recorder) keep(b block) {
 	kept, size := r.into, (b.endBit+7)/8-b.firstBit/8
-	if kept == nil || b.start-window < r.fileStart || b.end > r.fileEnd || !kept.roomFor(size, b.end-b.start) {
+	if kept == nil || b.start-window < r.fileStart || b.end > r.fileEnd || !r.hasRoomFor(size, b.end-b.start) {
 		return
 	}
 	firstBit := 8*int64(len(kept.bits)) + b.firstBit%8
