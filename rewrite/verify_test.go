@@ -14,6 +14,7 @@ import (
 
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/segmenttest"
+	"github.com/segpurge/segpurge/segment/stored"
 )
 
 // The writer is made to drop another doc than the check was told of, which shifts the rows between the two.
@@ -103,4 +104,48 @@ func FuzzDamagedSegment(f *testing.F) {
 			require.NoError(t, segmenttest.Open(t, segmenttest.Bytes(t, result.Archive)).Check())
 		}
 	})
+}
+
+// The memory of an old column is used again as soon as the new one has been checked.
+func TestNothingIsReadOfAnOldColumnAfterItsCheck(t *testing.T) {
+	eachTable(t, func(t *testing.T, archive []byte) {
+		rewrite := func(afterCheck func(payload []byte)) []byte {
+			old := segmenttest.Open(t, archive)
+			change, w := dropping(roaring.BitmapOf(1), old.Docs, nil), segment.NewWriter(old.Metadata, old.Docs-1, nil)
+			defer w.Close()
+			var space segment.Workspace
+			defer space.Free()
+			for _, info := range old.Columns {
+				c := column(t, old, info.Name)
+				draft, err := change.apply(context.Background(), c, &space)
+				require.NoError(t, err)
+				require.NoError(t, w.Add(draft, &space, func(*segment.Column) error {
+					for kind := range c.Indexes {
+						afterCheck(c.Payload(kind))
+					}
+					return nil
+				}))
+			}
+			made, err := w.Finish()
+			require.NoError(t, err)
+			return segmenttest.Bytes(t, made)
+		}
+		require.Equal(t, rewrite(func([]byte) {}), rewrite(func(payload []byte) { clear(payload) }))
+	})
+}
+
+func TestAnIDPastTheDictionaryIsRefusedEvenIfItIsOnlyMoved(t *testing.T) {
+	const docs = 20_000
+	c := segment.ColumnSpec{Name: "c", Type: stored.Int, Encoding: segment.Encoding{Storage: segment.PackedIDs}}
+	for doc := range docs {
+		c.Values = append(c.Values, stored.FromInt(int32(doc%3)))
+	}
+	files := segmenttest.Unpack(t, segmenttest.Build(t, segment.Spec{Name: "s", Table: "t", Columns: []segment.ColumnSpec{c}}))
+	indexes := files["s/v3/columns.psf"]
+	indexes[len(indexes)-100] = 0xFF
+	old := segmenttest.Open(t, files.Pack(t))
+	require.ErrorContains(t, old.Check(), "holds id 3 of 3")
+	_, err := Drop(context.Background(), old, roaring.BitmapOf(0), Options{})
+	require.ErrorIs(t, err, segment.ErrCorrupt)
+	require.ErrorContains(t, err, "holds id 3 of 3")
 }

@@ -66,7 +66,7 @@ func TestBadInputNamesTheSegmentAndTheCause(t *testing.T) {
 		{overwrite("statusCode.range_index", 3, "\x03"), unsupported, "range index version 3"},
 		{overwrite("traceId.bloom_filter", 7, "\x02"), unsupported, "a bloom filter of another type"},
 		{overwrite("userId.dictionary", 0, "z"), corrupt, "column userId: corrupt: the dictionary is out of order"},
-		{overwrite("region.forward_index", 0, "\xFF"), corrupt, "holds an id past the dictionary's 3"},
+		{overwrite("region.forward_index", 0, "\xFF"), corrupt, "holds id 3 of 3"},
 		{overwrite("errorType.nullvalue_vector", 0, "\x00"), corrupt, "column errorType: corrupt: a bitmap is damaged"},
 
 		// These are well formed, and show only against the rows.

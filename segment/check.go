@@ -33,13 +33,16 @@ func (s *Segment) Check() error {
 	return nil
 }
 
-// check returns the ids, if it had to read them all. statistics says whether a raw column's bounds and counts need checking.
-func (c *Column) check(statistics bool, scratch *arena.Arena) (ids forward.IDs, err error) {
+// check returns the ids, if it had to read them all. Unless whole, it skips what a draft has just read from these very
+// bytes: a raw column's bounds and counts, and that packed ids lie within the dictionary.
+func (c *Column) check(whole bool, scratch *arena.Arena) (ids forward.IDs, err error) {
 	switch {
 	case !c.HasDictionary:
-		err = c.checkRaw(statistics, scratch)
+		err = c.checkRaw(whole, scratch)
 	case !c.wantsAllIDs():
-		err = c.Wrap(c.checkDictionary(c.packed, c.docs, 0, scratch))
+		if err = c.Wrap(c.checkDictionary(c.packed, c.docs, 0, scratch)); err == nil && whole {
+			err = c.Wrap(c.packed.Check())
+		}
 	default:
 		if ids, err = c.AllIDs(scratch); err == nil {
 			err = c.Wrap(c.checkIDs(ids, scratch))

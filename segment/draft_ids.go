@@ -2,6 +2,7 @@ package segment
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 
@@ -43,7 +44,7 @@ func (w *Workspace) draftPacked(old *Column, kept *forward.Packed, docs int) (*D
 			if err == nil {
 				draft.docs, draft.info.Entries, draft.info.longestRow, draft.payloads[Forward] = docs, docs, 0, kept.Bytes()
 			}
-			return draft, err
+			return draft, cmp.Or(err, kept.Check())
 		}
 	}
 	ids := forward.IDs{IDs: arena.Make[uint32](&w.Scratch, docs)}

@@ -1,11 +1,15 @@
 package segment
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
+	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/segpurge/segpurge/segment/archive"
 	"github.com/segpurge/segpurge/segment/arena"
@@ -115,8 +119,7 @@ func (f *folder) add(file archive.File, memory *arena.Arena) error {
 		f.blocks[file.Path] = file.KeepBlocks(memory)
 	}
 	f.bytes[file.Path] = memory.Bytes(int(file.Size))
-	_, err := io.ReadFull(file, f.bytes[file.Path])
-	return err
+	return arena.Fill(f.bytes[file.Path], file)
 }
 
 // checkMarkers makes sure that the index map points at the starts of indexes. at reads the columns file from an offset.
@@ -160,12 +163,17 @@ func (s *Segment) Column(name string) (*Column, error) {
 
 // OpenColumns opens every column, in the order of Columns, and so finds any unknown version or damaged header.
 func (s *Segment) OpenColumns() ([]*Column, error) {
-	columns := make([]*Column, len(s.Columns))
+	columns, faults := make([]*Column, len(s.Columns)), make([]error, len(s.Columns))
+	var opening errgroup.Group
+	opening.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range columns {
-		var err error
-		if columns[i], err = s.Column(s.Columns[i].Name); err != nil {
-			return nil, err
-		}
+		opening.Go(func() error {
+			columns[i], faults[i] = s.Column(s.Columns[i].Name)
+			return faults[i]
+		})
+	}
+	if opening.Wait() != nil {
+		return nil, cmp.Or(faults...) // The first by column, not by time.
 	}
 	return columns, nil
 }

@@ -91,11 +91,13 @@ func (s *survey) visitBounds(values *stored.Values, count int) {
 		s.min, s.max = cloneValue(values.At(0)), cloneValue(values.At(0))
 	}
 	bytewise := s.t.OrdersByBytes(s.min) && s.t.OrdersByBytes(s.max)
-	for i := range count {
-		value := values.At(i)
-		if bytewise && bytes.Compare(value, s.min) >= 0 && bytes.Compare(value, s.max) <= 0 {
-			continue
+	for i := 0; i < count; i++ {
+		if bytewise {
+			if i = values.FirstOutside(i, s.min, s.max); i == count {
+				break
+			}
 		}
+		value := values.At(i)
 		if s.compare(value, s.min) < 0 {
 			s.min = append(s.min[:0], value...)
 		} else if s.compare(value, s.max) > 0 {

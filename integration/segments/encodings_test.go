@@ -3,11 +3,17 @@
 package segments
 
 import (
+	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/stretchr/testify/require"
 )
 
 var (
@@ -162,6 +168,44 @@ func changingLayouts() seeded {
 		{name: "singles", dataType: "INT", multi: true, indexes: rangeV1,
 			value: firstDiffers(slices.Repeat([]int{1, 2}, 300), func(_ *rand.Rand, doc int) any { return []int{doc % 5} })},
 	}}
+}
+
+// Each purge here leaves long stretches of the indexes alone, so the new archive has the old one's deflate blocks: first
+// Pinot's, and then a mix of those and ours.
+func TestArchivesOfReusedBlocks(t *testing.T) {
+	distinct := func(dataType string) generator { return byDoc(dataType, func(doc int) int { return doc }) }
+	s := seeded{docs: 100_000, columns: []column{
+		{name: "sorted", dataType: "LONG", value: distinct("LONG")},
+		{name: "few", dataType: "STRING", value: oneOf("STRING", 9)},
+		{name: "plain", dataType: "LONG", raw: true, value: oneOf("LONG", 900), indexes: forward(object{"compressionCodec": "PASS_THROUGH"})},
+		{name: "text", dataType: "STRING", raw: true, value: distinct("STRING")},
+	}}
+	table := s.writeConfig(t, true)
+	archive := s.build(t, table, s.rows())
+	for _, doc := range []uint32{50_000, 7, 80_000} {
+		old, err := os.ReadFile(archive)
+		require.NoError(t, err)
+		archive, _ = purgeAndCompare(t, table, archive, roaring.BitmapOf(doc))
+		now, err := os.ReadFile(archive)
+		require.NoError(t, err)
+		require.True(t, sharesBits(now, old), "no block was reused")
+	}
+}
+
+// sharesBits looks for stretches of one file in another, at each of the eight shifts.
+func sharesBits(now, old []byte) bool {
+	shifted := make([]byte, len(old)-1)
+	for shift := range 8 {
+		for i := range shifted {
+			shifted[i] = byte(binary.LittleEndian.Uint16(old[i:]) >> shift)
+		}
+		for stretch := range slices.Chunk(now, 4096) {
+			if bytes.Contains(shifted, stretch) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // TestBorders purges across the sizes at which a chunk, a bit width, a Roaring container or a range block ends.

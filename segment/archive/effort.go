@@ -21,7 +21,7 @@ const (
 var dearerLevels = []struct {
 	level               int
 	tryBelow, takeBelow float64
-}{{5, 0.6, 0.92}, {7, 0.25, 0.93}}
+}{{5, 0.6, 0.92}, {7, 0.15, 0.93}}
 
 // effortFor tries a sample, and picks the cheapest level whose result is within a few percent of the next dearer one's.
 // Searching for matches costs several times what Huffman coding does, and finds little in packed ids or LZ4 chunks.
@@ -33,7 +33,7 @@ func effortFor(bench *workbench, text []byte) int {
 	}
 	plain, coded, quick := float64(len(sample)), huffmanSize(sample), size(quickLevel)
 	switch {
-	case min(coded, quick) > 0.96*plain:
+	case min(coded, quick) > 0.93*plain:
 		return flate.NoCompression
 	case quick > 0.95*coded:
 		return flate.HuffmanOnly
@@ -80,4 +80,12 @@ func huffmanSize(text []byte) float64 {
 		}
 	}
 	return bits / 8
+}
+
+// textEffort is for metadata and small indexes, where size costs more than time, and for the markers between indexes.
+func textEffort(_ *workbench, text []byte) int {
+	if len(text) < 32 {
+		return flate.NoCompression
+	}
+	return 7
 }

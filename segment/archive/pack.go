@@ -3,9 +3,11 @@ package archive
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -76,15 +78,14 @@ func (p *Packer) Pack(text []byte, reused Reused) (Content, error) {
 	if len(text) < packFrom {
 		return Plain(text), nil
 	}
-	// The short stretches between reused ones would cost more to sample than to deflate, so they share one sample.
-	overall := sync.OnceValue(func() int {
-		bench := workbenches.Get().(*workbench)
-		defer workbenches.Put(bench)
-		return effortFor(bench, text[len(text)/2:][:min(len(text)/2, stretchSize)])
-	})
+	fresh := len(text)
+	for _, s := range reused {
+		fresh -= s.end - s.start
+	}
 	return p.deflate(text, reused, func(bench *workbench, part []byte) int {
-		if len(reused) > 0 && len(part) < shortText {
-			return overall()
+		// Short stretches between reused ones add little to the size, and cost more to sample than to deflate.
+		if fresh <= len(text)/3 && len(part) < shortText {
+			return quickLevel
 		}
 		return effortFor(bench, part)
 	})
@@ -129,14 +130,27 @@ func (p *Packer) makePiece(bench *workbench, text []byte, s stretch, effort func
 	made := piece{bytes: s.deflated, size: len(part), crc: crc32.ChecksumIEEE(part), adler: adlerOf(part)}
 	if s.deflated != nil {
 		made.window = p.keep(text[s.start-window : s.start])
-		return made, bench.verify(made, part)
+	} else if level := effort(bench, part); level == flate.NoCompression {
+		made.bytes = p.store(part)
+	} else {
+		deflated, err := bench.deflate(part, level)
+		if err != nil {
+			return piece{}, err
+		}
+		made.bytes = p.keep(deflated)
 	}
-	deflated, err := bench.deflate(part, effort(bench, part))
-	if err != nil {
-		return piece{}, err
-	}
-	made.bytes = p.keep(deflated)
 	return made, bench.verify(made, part)
+}
+
+// store writes stored blocks with one copy of the text, where the library would make three.
+func (p *Packer) store(text []byte) []byte {
+	const headerSize, maxSize = 5, math.MaxUint16
+	blocks := p.room(len(text) + headerSize*(len(text)/maxSize+1))[:0]
+	for block := range slices.Chunk(text, maxSize) {
+		size := uint32(len(block))
+		blocks = append(binary.LittleEndian.AppendUint32(append(blocks, 0), size|^size<<16), block...)
+	}
+	return blocks
 }
 
 func (p *Packer) keep(bytes []byte) []byte { return append(p.room(len(bytes))[:0], bytes...) }

@@ -17,8 +17,6 @@ const (
 	// gzipHeader names no file, time or system, so that equal segments give equal archives.
 	gzipHeader = "\x1F\x8B\x08\x00\x00\x00\x00\x00\x00\xFF"
 	tarBlock   = 512
-	// textLevel deflates metadata and small indexes, where size costs more than time.
-	textLevel = 7
 )
 
 // Entry is a file to write.
@@ -49,7 +47,7 @@ func (p *Packer) Join(root string, modified time.Time, entries []Entry) (*Archiv
 			waiting = append(waiting, next.bytes...)
 		}
 		if !next.plain || i == len(stream)-1 {
-			content, err := p.deflate(waiting, nil, func(*workbench, []byte) int { return textLevel })
+			content, err := p.deflate(waiting, nil, textEffort)
 			if err != nil {
 				return nil, err
 			}

@@ -37,3 +37,26 @@ func TestDiscardSparesNeighbours(t *testing.T) {
 	a.Discard(make([]byte, mapFrom))
 	require.NotContains(t, string(all[:from])+string(all[to:]), "\x00")
 }
+
+func TestAdoptedMemoryIsHandedOutFirstAndAligned(t *testing.T) {
+	var a Arena
+	defer a.Free()
+	lent := make([]byte, 64)
+	a.Adopt(lent[3:])
+	require.Equal(t, 56, a.Adopted())
+	require.Same(t, &lent[8], &a.Bytes(50)[0])
+	require.Zero(t, a.Adopted())
+	a.Bytes(1)[0] = 1
+	require.NotContains(t, lent, byte(1))
+}
+
+func TestFillKeepsEveryByteAndStopsWithItsReader(t *testing.T) {
+	var a Arena
+	defer a.Free()
+	text := bytes.Repeat([]byte{1}, 2*fillStep+5)
+	buffer := a.Bytes(len(text))
+	require.NoError(t, Fill(buffer, bytes.NewReader(text)))
+	require.True(t, bytes.Equal(text, buffer))
+	require.Error(t, Fill(buffer, bytes.NewReader(text[:fillStep-1])))
+	require.Equal(t, text[2*fillStep:], buffer[2*fillStep:], "pages far ahead of the reader were touched")
+}

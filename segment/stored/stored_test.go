@@ -81,3 +81,49 @@ func FuzzParseText(f *testing.F) {
 		}
 	})
 }
+
+func drawValues(t *rapid.T, label string) (values Values, list [][]byte) {
+	list = rapid.SliceOf(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 0, 0, 1, 0xFF}), 0, 11)).Draw(t, label)
+	for _, value := range list {
+		values.Append(value)
+	}
+	return values, list
+}
+
+func TestFirstOutsideAgreesWithCompare(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		values, list := drawValues(t, "values")
+		for _, low := range list {
+			for _, high := range list {
+				want := slices.IndexFunc(list, func(v []byte) bool { return bytes.Compare(v, low) < 0 || bytes.Compare(v, high) > 0 })
+				if want < 0 {
+					want = len(list)
+				}
+				require.Equal(t, want, values.FirstOutside(0, low, high))
+			}
+		}
+	})
+}
+
+func TestAlikeCountsWholeValues(t *testing.T) {
+	fixed := Values{Data: []byte("aaabbbcccdddeee"), Width: 3}
+	require.Equal(t, 2, fixed.Alike(1, &Values{Data: []byte("bbbcccddx"), Width: 3}, 0))
+	require.Equal(t, 1, fixed.Alike(4, &fixed, 4))
+	require.Zero(t, fixed.Alike(0, &Values{Data: fixed.Data, Width: 5}, 0))
+	require.Zero(t, fixed.Alike(0, &Values{Data: fixed.Data, Width: 3, Padded: true}, 0))
+	varied := Values{Data: fixed.Data, Offsets: []uint32{0, 3, 6, 9}}
+	require.Equal(t, 1, varied.Alike(0, &Values{Data: fixed.Data, Offsets: []uint32{0, 3, 7, 9}}, 0))
+	require.Equal(t, 2, varied.Alike(1, &varied, 1))
+}
+
+func TestRanksOfManyAreThoseOfEach(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		kind := rapid.SampledFrom([]Type{Int, Long, Float, Double, Boolean, Timestamp}).Draw(t, "type")
+		data := rapid.SliceOfN(rapid.SampledFrom([]byte{0, 1, 0x7F, 0x80, 0xFF}), 32, 32).Draw(t, "data")
+		want := []int64{7}
+		for value := range slices.Chunk(data, kind.Width()) {
+			want = append(want, kind.Rank(value))
+		}
+		require.Equal(t, want, kind.AppendRanks([]int64{7}, data))
+	})
+}

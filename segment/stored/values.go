@@ -1,6 +1,9 @@
 package stored
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // Values is a list of values that share one buffer. The zero value is an empty list, ready for Append.
 type Values struct {
@@ -74,4 +77,29 @@ func (v *Values) AppendFrom(from *Values, first, end int) {
 	for i := first; i < end; i++ {
 		v.Append(from.At(i))
 	}
+}
+
+// FirstOutside finds, from value i on, the first that bytes.Compare puts below low or above high, or else gives Len. The
+// values' widths must vary.
+func (v *Values) FirstOutside(i int, low, high []byte) int {
+	// Most values are decided by their first eight bytes, which compare as one number.
+	lowHead, highHead := head(low), head(high)
+	for ; i+1 < len(v.Offsets); i++ {
+		value := v.Data[v.Offsets[i]:v.Offsets[i+1]]
+		key := head(value)
+		if key <= lowHead && bytes.Compare(value, low) < 0 || key >= highHead && bytes.Compare(value, high) > 0 {
+			break
+		}
+	}
+	return i
+}
+
+// head is a value's first eight bytes, with zeros for any that it lacks.
+func head(value []byte) uint64 {
+	if len(value) >= 8 {
+		return binary.BigEndian.Uint64(value)
+	}
+	var padded [8]byte
+	copy(padded[:], value)
+	return binary.BigEndian.Uint64(padded[:])
 }
