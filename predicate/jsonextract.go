@@ -95,12 +95,14 @@ func (e *extraction) apply(document []byte) (Value, presence) {
 
 func (s pathStep) within(parent gjson.Result) (child gjson.Result) {
 	if s.index < 0 && parent.IsObject() || s.index >= 0 && parent.IsArray() {
-		// Of two equal keys the last counts, as in Pinot.
 		parent.ForEach(func(key, value gjson.Result) bool {
-			if s.index < 0 && key.Str == s.key || s.index >= 0 && int(key.Num) == s.index {
-				child = value
+			if s.index < 0 && key.Str != s.key || s.index >= 0 && int(key.Num) != s.index {
+				return true
 			}
-			return true
+			// Of two equal keys the last counts, as in Pinot, so the search goes on if the rest could spell this one.
+			child = value
+			rest := parent.Raw[value.Index-parent.Index:]
+			return s.index < 0 && (strings.Contains(rest, s.key) || strings.Contains(rest, `\`))
 		})
 	}
 	return child

@@ -19,11 +19,11 @@ const (
 // with one element of every array, and a document matches if one record passes the whole filter. Here a record is only
 // a bit for each test that it passes.
 type jsonMatcher struct {
-	filter  *jsonFilter
-	key     []byte
-	indexes []arrayIndex
-	scratch []byte
-	tooMany bool
+	filter        *jsonFilter
+	key           []byte
+	indexes       []arrayIndex
+	text, scratch []byte
+	tooMany       bool
 }
 
 func (m *jsonMatcher) match(document []byte) (verdict, error) {
@@ -53,8 +53,7 @@ func (m *jsonMatcher) records(value gjson.Result, depth int) []uint64 {
 		return m.scalarRecords(value)
 	}
 	var records []uint64
-	var keys []string
-	var fields [][]uint64
+	keys, fields := make([]string, 0, 4), make([][]uint64, 0, 4)
 	length, isArray := len(m.key), value.IsArray()
 	value.ForEach(func(key, member gjson.Result) bool {
 		m.key = append(append(m.key[:length], '.'), key.Str...)
@@ -112,7 +111,10 @@ func (m *jsonMatcher) scalarRecords(value gjson.Result) []uint64 {
 	case gjson.String:
 		text = value.Str
 	case gjson.Number:
-		text = javaNumber(text)
+		// JSON has only one way to write an integer, but for zero.
+		if text == "-0" || len(text) > maxDigits || !isJSONInteger(text) {
+			text = javaNumber(text)
+		}
 	}
 	var record uint64
 	elsewhere := func(i arrayIndex) bool { return !slices.Contains(m.indexes, i) }
@@ -128,12 +130,15 @@ func (m *jsonMatcher) scalarRecords(value gjson.Result) []uint64 {
 }
 
 func (m *jsonMatcher) passes(leaf *node, text string) bool {
-	v := Value{Bytes: []byte(text)}
+	var v Value
 	if leaf.column.Type == Double {
 		var err error
-		if v.Float, err = strconv.ParseFloat(text, 64); err != nil || strings.Trim(text, "0123456789+-.eE") != "" {
+		if v.Float, err = strconv.ParseFloat(text, 64); err != nil || !hasOnlyNumerals(text) {
 			return false
 		}
+	} else {
+		m.text = append(m.text[:0], text...)
+		v.Bytes = m.text
 	}
 	return leaf.passes(order{typ: leaf.column.Type}, v, &m.scratch) != leaf.negated
 }

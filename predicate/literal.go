@@ -127,6 +127,11 @@ func parseInteger(text string, t Type) (n int64, exact bool, problem string) {
 	return n, exact, ""
 }
 
+// hasOnlyNumerals is false for hex, NaN and underscores, all of which ParseFloat reads.
+func hasOnlyNumerals(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return (c < '0' || c > '9') && !strings.ContainsRune("+-.eE", c) })
+}
+
 func parseFloat(text string, t Type) (float64, string) {
 	switch text {
 	case "Infinity", "+Infinity":
@@ -134,8 +139,7 @@ func parseFloat(text string, t Type) (float64, string) {
 	case "-Infinity":
 		return math.Inf(-1), ""
 	}
-	// ParseFloat also reads hex, NaN and underscores.
-	if strings.Trim(text, "0123456789+-.eE") != "" {
+	if !hasOnlyNumerals(text) {
 		return 0, notANumber
 	}
 	f, err := strconv.ParseFloat(text, floatBits(t))

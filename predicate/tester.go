@@ -46,6 +46,7 @@ type tester struct {
 	order   order
 	buffers [][]byte
 	scratch []byte
+	clues   clues
 	json    jsonMatcher
 	err     error
 }
@@ -53,11 +54,14 @@ type tester struct {
 func newTester(leaf *node, lake bool) *tester {
 	return &tester{
 		leaf: leaf, order: order{leaf.result().Type, lake},
-		buffers: make([][]byte, len(leaf.steps)), json: jsonMatcher{filter: leaf.filter},
+		buffers: make([][]byte, len(leaf.steps)), clues: cluesOf(leaf), json: jsonMatcher{filter: leaf.filter},
 	}
 }
 
 func (t *tester) test(v Value) verdict {
+	if t.clues.ruleOut(v.Bytes) {
+		return fail
+	}
 	for i, s := range t.leaf.steps {
 		if s.function != fnExtract {
 			v = t.applyToText(s.function, v.Bytes, &t.buffers[i])
