@@ -15,8 +15,6 @@ func minionKey(id string) string { return keyPrefix + "minion:" + id }
 type MinionInfo struct {
 	ID      string `json:"id"`
 	Workers int    `json:"workers"`
-	// URL is where its own routes answer, if it has any.
-	URL string `json:"url,omitempty"`
 }
 
 // beat says that the minion is alive for one more term, by Redis's clock so that hosts need not agree on the time.

@@ -33,8 +33,6 @@ type MinionConfig struct {
 	ShutdownTimeout time.Duration
 	// PollInterval is how often an idle minion asks the queue. The default is 100 ms.
 	PollInterval time.Duration
-	// URL is where schedulers reach this minion's own routes.
-	URL string
 	// Lakes lets the minion reach registered tables, and cache their deletion vectors.
 	Lakes table.Lakes
 }
@@ -54,7 +52,7 @@ type Minion struct {
 func NewMinion(config MinionConfig) *Minion {
 	config.Policy = config.Policy.withDefaults()
 	host, _ := os.Hostname() // The name only helps a reader; the suffix is what makes the id unique.
-	info := MinionInfo{ID: "Minion_" + host + "_" + uuid.NewString()[:8], Workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)), URL: config.URL}
+	info := MinionInfo{ID: "Minion_" + host + "_" + uuid.NewString()[:8], Workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0))}
 	s := &store{config.Redis.client}
 	var lakes *registry
 	config.Catalog, lakes = withRegistry(config.Catalog, config.Lakes, s)

@@ -168,6 +168,11 @@ func TestALargePurgeDoesNotStarveASmallOne(t *testing.T) {
 }
 
 func TestAMinionAdmitsWorkBySize(t *testing.T) {
+	t.Run("memory", func(t *testing.T) { admitsOneAtATime(t, func(c *MinionConfig) { c.MemoryBudget = 1000 }) })
+	t.Run("disk", func(t *testing.T) { admitsOneAtATime(t, func(c *MinionConfig) { c.DiskBudget = 1000 }) })
+}
+
+func admitsOneAtATime(t *testing.T, budget func(*MinionConfig)) {
 	f := newFleet(t)
 	var running, most atomic.Int32
 	var first sync.Once
@@ -180,7 +185,7 @@ func TestAMinionAdmitsWorkBySize(t *testing.T) {
 	}
 	name = f.submit(where(eraseUser))
 	f.background(f.Run)
-	f.startMinion(func(c *MinionConfig) { c.MemoryBudget = 1000 })
+	f.startMinion(budget)
 	f.await(name, Completed)
 	require.EqualValues(t, 1, most.Load(), "a segment larger than the budget runs alone")
 }

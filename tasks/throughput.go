@@ -10,7 +10,7 @@ import (
 const (
 	throughputKey = keyPrefix + "throughput"
 	// These stand in until a table has been purged once. docs/performance.md has the measurements.
-	benchmarkBytesPerSecond = 30e6
+	benchmarkBytesPerSecond = 40e6
 	benchmarkOverhead       = 5 * time.Millisecond
 )
 

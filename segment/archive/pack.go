@@ -220,7 +220,7 @@ func (b *workbench) verify(made piece, text []byte) error {
 			break
 		}
 		if text = text[n:]; errors.Is(err, io.EOF) && len(text) == 0 {
-			if _, err := b.in.ReadByte(); err != nil {
+			if rest, _ := b.in.Peek(1); len(rest) == 0 {
 				return nil
 			}
 		}

@@ -34,7 +34,7 @@ type Blocks struct {
 // block inflates to the text from start up to end, given the window before it. It lies from firstBit up to endBit.
 type block struct{ start, end, firstBit, endBit int64 }
 
-// KeepBlocks, if called before the file is read, keeps blocks in the arena as it is. See Packer.Reuse.
+// KeepBlocks has blocks kept in the arena while the file is read, for Packer.Reuse. It must come before any read.
 func (f File) KeepBlocks(memory *arena.Arena) *Blocks {
 	kept := new(Blocks)
 	if r := f.recorder; r != nil && r.gunzip != nil && f.Size >= keepFrom {

@@ -30,6 +30,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 type Resources struct {
 	Workers     uint16        `placeholder:"N" help:"Segments or files in flight. The default uses every core."`
 	Memory      Size          `placeholder:"SIZE" help:"Memory that the process may use, of which half is for the segments in flight. The default is the cgroup's limit, or else the machine's."`
+	Disk        Size          `placeholder:"SIZE" help:"Bound on the stored size of the segments or files in flight, whose new copies lie beside the old until those are replaced. The default is no bound."`
 	WaitTimeout time.Duration `default:"10m" help:"How long a task waits for a consuming segment or a replica before it ends as incomplete."`
 }
 
@@ -58,5 +59,5 @@ func (r *Resources) Policy() tasks.Policy { return tasks.Policy{WaitTimeout: r.W
 
 // Minion gives a minion's share of the flags.
 func (r *Resources) Minion() tasks.MinionConfig {
-	return tasks.MinionConfig{Workers: int(r.Workers), MemoryBudget: int64(r.Memory) / 2, Policy: r.Policy()}
+	return tasks.MinionConfig{Workers: int(r.Workers), MemoryBudget: int64(r.Memory) / 2, DiskBudget: int64(r.Disk), Policy: r.Policy()}
 }
