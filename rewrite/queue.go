@@ -9,7 +9,7 @@ import (
 const (
 	// The columns in progress should need at most this share of the unpacked segment, or minRoom if that is more.
 	roomDivisor = 4
-	minRoom     = 32 << 20
+	minRoom     = 64 << 20
 )
 
 // queue hands out a rewrite's steps. The largest go first, so that no core is left alone with one at the end, but not
