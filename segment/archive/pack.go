@@ -38,6 +38,8 @@ type piece struct {
 	plain      bool
 	size       int
 	crc, adler uint32
+	// last is the last byte of a deflated piece's text.
+	last byte
 }
 
 // Content is the bytes of a file, or of part of one. Contents are joined with append.
@@ -127,7 +129,7 @@ func divide(stretches []stretch, start, end int) []stretch {
 
 func (p *Packer) makePiece(bench *workbench, text []byte, s stretch, effort func(*workbench, []byte) int) (piece, error) {
 	part := text[s.start:s.end]
-	made := piece{bytes: s.deflated, size: len(part), crc: crc32.ChecksumIEEE(part), adler: adlerOf(part)}
+	made := piece{bytes: s.deflated, size: len(part), crc: crc32.ChecksumIEEE(part), adler: adlerOf(part), last: part[len(part)-1]}
 	if s.deflated != nil {
 		made.window = p.keep(text[s.start-window : s.start])
 	} else if level := effort(bench, part); level == flate.NoCompression {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"sort"
 	"time"
 
@@ -161,6 +162,11 @@ type plainView struct {
 }
 
 func (v *plainView) ReadAt(p []byte, offset int64) (n int, err error) {
+	// To skip a file, a tar reader reads its last byte, which is not worth inflating a piece for.
+	if next, isEnd := slices.BinarySearch(v.starts, offset+1); isEnd && len(p) == 1 {
+		p[0] = v.pieces[next-1].last
+		return 1, nil
+	}
 	for n < len(p) && err == nil {
 		at := offset + int64(n)
 		if err = v.seek(at); err == nil {

@@ -21,12 +21,15 @@ func Size(count, width int) int { return (count*width + 7) / 8 }
 func Unpack(dst []uint32, src []byte, first, width int) (largest uint32) {
 	w := uint(width)
 	bit := uint(first) * w
-	// An eight-byte load holds 57 useful bits at worst, so it yields four, two or one numbers.
+	// An eight-byte load holds 57 useful bits at worst, so it yields four, three, two or one numbers.
 	loadable := min(len(dst), max((len(src)-8)*8/width-first, 0))
 	switch {
 	case width <= 14:
 		loadable &^= 3
 		largest = unpackFours(dst[:loadable], src, bit, w)
+	case width <= 19:
+		loadable -= loadable % 3
+		largest = unpackThrees(dst[:loadable], src, bit, w)
 	case width <= 28:
 		loadable &^= 1
 		largest = unpackTwos(dst[:loadable], src, bit, w)
@@ -57,6 +60,19 @@ func unpackFours(dst []uint32, src []byte, bit, w uint) (largest uint32) {
 		dst[0], dst[1], dst[2], dst[3] = a, b, c, d
 		largest = max(largest, max(a, b), max(c, d))
 		bit += 4 * w
+	}
+	return largest
+}
+
+func unpackThrees(dst []uint32, src []byte, bit, w uint) (largest uint32) {
+	mask, turn := uint32(1)<<w-1, int(w)
+	for at := 0; at < len(dst)-2; at, bit = at+3, bit+3*w {
+		word := bits.RotateLeft64(binary.BigEndian.Uint64(src[bit/8:bit/8+8]), int(bit%8)+turn)
+		a := uint32(word) & mask
+		word = bits.RotateLeft64(word, turn)
+		b, c := uint32(word)&mask, uint32(bits.RotateLeft64(word, turn))&mask
+		dst[at], dst[at+1], dst[at+2] = a, b, c
+		largest = max(largest, max(a, b, c))
 	}
 	return largest
 }

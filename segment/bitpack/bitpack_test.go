@@ -3,6 +3,7 @@ package bitpack
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -49,12 +50,24 @@ func TestWidth(t *testing.T) {
 }
 
 func BenchmarkArrays(b *testing.B) {
-	for _, width := range []int{3, 12, 20} {
+	for _, width := range []int{3, 12, 17, 20} {
 		numbers := randomNumbers(1<<16, width)
 		packed := Append(nil, numbers, width)
 		b.Run(fmt.Sprintf("unpack/bits=%d", width), func(b *testing.B) {
 			for b.Loop() {
 				Unpack(numbers, packed, 0, width)
+			}
+		})
+		var runs []Run
+		kept := 0
+		for first, random := 0, rand.New(rand.NewPCG(1, 1)); first < len(numbers)-64; {
+			count := 1 + bits.TrailingZeros32(random.Uint32())
+			runs, kept, first = append(runs, Run{uint32(first), uint32(count)}), kept+count, first+count+2
+		}
+		half := AppendRuns(nil, packed, runs, kept, width)
+		b.Run(fmt.Sprintf("keep-half/bits=%d", width), func(b *testing.B) {
+			for b.Loop() {
+				HoldsRuns(AppendRuns(half[:0], packed, runs, kept, width), packed, runs, width)
 			}
 		})
 		b.Run(fmt.Sprintf("append/bits=%d", width), func(b *testing.B) {

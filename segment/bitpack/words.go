@@ -17,41 +17,44 @@ const (
 // Run is Count consecutive numbers of an array, from index First on.
 type Run struct{ First, Count uint32 }
 
-// load gives the eight bytes from an index on, with zeros past the end.
-func load(src []byte, at uint) (word uint64) {
-	if len(src[at:]) >= 8 {
-		return binary.BigEndian.Uint64(src[at:])
-	}
-	for i, b := range src[at:] {
-		word |= uint64(b) << ((56 - 8*i) & 63)
-	}
-	return word
+// take gives from 1 to wordBits bits of src.
+func take(src []byte, bit, n uint) uint64 {
+	// Near the end the load starts earlier, so src must have eight bytes.
+	at := min(bit/8, uint(len(src)-8))
+	return binary.BigEndian.Uint64(src[at:at+8]) << ((bit - 8*at) & 63) >> (-n & 63)
 }
 
-// take gives from 1 to wordBits bits of src.
-func take(src []byte, bit, n uint) uint64 { return load(src, bit/8) << (bit % 8) >> (-n & 63) }
+func padded(src []byte) []byte {
+	if len(src) >= 8 {
+		return src
+	}
+	return append(slices.Clip(src), make([]byte, 8)...)
+}
 
 // wholeWords is how many words of a run can be moved with plain loads, which read a byte beyond each.
-func wholeWords(left uint) uint { return (max(left, 16) - 16) / wordBits }
+func wholeWords(left uint) uint { return (left - 16) / wordBits }
+
+// longRun is the number of bits from which a run has whole words, however it lies.
+const longRun = 3 * wordBits
 
 // AppendRuns appends the array of the count numbers that the runs pick from src, just as Append would write it.
 func AppendRuns(dst, src []byte, runs []Run, count, width int) []byte {
 	start, size := len(dst), Size(count, width)
-	dst = slices.Grow(dst, size+Slack)
+	dst, src = slices.Grow(dst, size+Slack), padded(src)
 	out, w := dst[start:start+size+Slack], uint(width)
 	var pending uint64
 	var bit uint
 	for _, run := range runs {
-		for from, left := uint(run.First)*w, uint(run.Count)*w; left > 0; {
+		from, left := uint(run.First)*w, uint(run.Count)*w
+		for left > 0 {
 			n := min(left, wordBits-bit%8)
-			if words := wholeWords(left); bit%8 == 0 && words > 0 {
-				n = words * wordBits
-				copyWords(out[bit/8:], src[from/8:][:words*wordBytes+1], from%8)
-			} else {
-				pending = pending<<(n&63) | take(src, from, n)
-				binary.BigEndian.PutUint64(out[bit/8:bit/8+8], pending<<((64-n-bit%8)&63))
+			pending = pending<<(n&63) | take(src, from, n)
+			binary.BigEndian.PutUint64(out[bit/8:bit/8+8], pending<<((64-n-bit%8)&63))
+			if bit, from, left = bit+n, from+n, left-n; left >= longRun {
+				n = wholeWords(left) * wordBits
+				copyWords(out[bit/8:], src[from/8:][:n/8+1], from%8)
+				bit, from, left = bit+n, from+n, left-n
 			}
-			bit, from, left = bit+n, from+n, left-n
 		}
 	}
 	return dst[:start+size]
@@ -68,16 +71,17 @@ func copyWords(dst, src []byte, shift uint) {
 func HoldsRuns(packed, src []byte, runs []Run, width int) bool {
 	var differences uint64
 	bit, w := uint(0), uint(width)
+	packed, src = padded(packed), padded(src)
 	for _, run := range runs {
-		for from, left := uint(run.First)*w, uint(run.Count)*w; left > 0; {
+		from, left := uint(run.First)*w, uint(run.Count)*w
+		for left > 0 {
 			n := min(left, wordBits-bit%8)
-			if words := wholeWords(left); bit%8 == 0 && words > 0 {
-				n = words * wordBits
-				differences |= compareWords(packed[bit/8:], src[from/8:][:words*wordBytes+1], from%8)
-			} else {
-				differences |= take(src, from, n) ^ take(packed, bit, n)
+			differences |= take(src, from, n) ^ take(packed, bit, n)
+			if bit, from, left = bit+n, from+n, left-n; left >= longRun {
+				n = wholeWords(left) * wordBits
+				differences |= compareWords(packed[bit/8:], src[from/8:][:n/8+1], from%8)
+				bit, from, left = bit+n, from+n, left-n
 			}
-			bit, from, left = bit+n, from+n, left-n
 		}
 	}
 	return differences == 0

@@ -13,7 +13,7 @@ func TestRunsMoveAsTheirNumbersWould(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for width := 1; width <= MaxWidth; width++ {
 		for _, longest := range []int{1, 3, 40, 300} {
-			numbers := randomNumbers(301, width)
+			numbers := randomNumbers(min(5*longest, 301), width)
 			src := slices.Clip(packBitByBit(numbers, width))
 			var runs []Run
 			var picked []uint32
