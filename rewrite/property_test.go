@@ -1,7 +1,9 @@
 package rewrite
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"os"
 	"slices"
@@ -239,4 +241,26 @@ func TestEditsChangeTheirCellsAloneAndLeaveNoOldValue(t *testing.T) {
 		requireTable(t, want, readTable(t, after))
 		requireGone(t, secrets, before, after)
 	})
+}
+
+// The new archive lies partly in the old segment's memory, and the old archive's deflate blocks are in it.
+func TestLargeResultOutlivesTheSegmentThatItConsumed(t *testing.T) {
+	const docs = 300_000
+	spec := segment.Spec{Name: "s", Table: "t", Columns: []segment.ColumnSpec{
+		{Name: "distinct", Type: stored.Long}, {Name: "few", Type: stored.Int},
+		{Name: "raw", Type: stored.String, Encoding: segment.Encoding{Storage: segment.Raw}},
+	}}
+	for doc := range docs {
+		for i, value := range [][]byte{stored.FromLong(int64(7 * doc)), stored.FromInt(int32(doc * doc % 1009)), []byte("row " + strconv.Itoa(doc) + ".")} {
+			spec.Columns[i].Values = append(spec.Columns[i].Values, value)
+		}
+	}
+	before, dropped := segmenttest.Build(t, spec), roaring.BitmapOf(123_456)
+	old := segmenttest.Open(t, before)
+	result, err := Drop(t.Context(), old, dropped, Options{Consume: true})
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(old.Close(), old.Close()))
+	after := segmenttest.Bytes(t, result.Archive)
+	requireTable(t, wantedTable(spec, dropped, docs), readTable(t, after))
+	require.True(t, bytes.Equal(after, drop(t, before, dropped, Options{Workers: 1})), "the archive depends on more than its input")
 }

@@ -178,8 +178,7 @@ func (s *Segment) OpenColumns() ([]*Column, error) {
 	return columns, nil
 }
 
-// release frees a column that nobody is using, and that cannot then be opened again. What recycle returns of its memory
-// goes back to the system.
+// release offers a column's memory to recycle, and gives what that returns back to the system.
 func (s *Segment) release(name string, recycle func([]byte) []byte) {
 	if slot := s.slots[name]; slot != nil && !slot.released.Swap(true) && s.files != nil {
 		info, _ := s.Info(name)
@@ -189,9 +188,6 @@ func (s *Segment) release(name string, recycle func([]byte) []byte) {
 		}
 	}
 }
-
-// Release gives back the memory of a column that nobody is using, and that cannot then be opened again.
-func (s *Segment) Release(name string) { s.release(name, func(all []byte) []byte { return all }) }
 
 // Close frees the segment's memory. It may be called again, and never fails.
 func (s *Segment) Close() error {

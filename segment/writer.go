@@ -103,7 +103,8 @@ func (w *Writer) Copy(from *Segment, name string) error {
 	return w.pack(c.ColumnInfo, payloads)
 }
 
-// Consume is Release for a column of the segment that the writer replaces. The archive may take over its memory.
+// Consume frees a column that nobody is using, of the segment that the writer replaces. It cannot then be opened again,
+// and the archive may take over its memory.
 func (w *Writer) Consume(from *Segment, name string) {
 	w.mutex.Lock()
 	if !slices.Contains(w.borrowed, from.memory) {

@@ -64,7 +64,7 @@ func main() {
 	}
 	b := &bench{few: map[string]purge{}}
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies every number of rows, segments and keys; the targets hold for 1")
-	flag.IntVar(&b.repeats, "repeats", 3, "runs of each segpurge command; the fastest counts")
+	flag.IntVar(&b.repeats, "repeats", 5, "runs of each segpurge command; the fastest counts")
 	flag.IntVar(&b.rounds, "rounds", 2, "rounds of Pinot's purge after the one that warms the JVM; the fastest counts")
 	chart := flag.String("chart", filepath.Join(os.TempDir(), "segpurge-bench.svg"), "where to write the chart")
 	flag.Usage = usage

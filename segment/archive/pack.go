@@ -1,16 +1,12 @@
 package archive
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
 	"math"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -74,8 +70,8 @@ type Packer struct {
 	memory arena.Arena
 }
 
-// Pack deflates text, which is not needed afterwards, but for what Reuse found of it. Each piece, reused or not, is
-// inflated again and compared with its source.
+// Pack deflates what Reuse did not find of a text, which is not needed afterwards. Each piece, reused or not, is inflated
+// again and compared with its source.
 func (p *Packer) Pack(text []byte, reused Reused) (Content, error) {
 	if len(text) < packFrom {
 		return Plain(text), nil
@@ -178,57 +174,3 @@ func (p *Packer) Recycle(buffer []byte) (unwanted []byte) {
 
 // Free releases all that the packer holds, its Archive included.
 func (p *Packer) Free() { p.memory.Free() }
-
-// workbench is the costly state that one goroutine needs.
-type workbench struct {
-	writers  map[int]*flate.Writer
-	out      bytes.Buffer
-	sample   []byte
-	in       *bufio.Reader
-	inflater io.ReadCloser
-	inflated [64 << 10]byte
-}
-
-var workbenches = sync.Pool{New: func() any {
-	return &workbench{writers: map[int]*flate.Writer{}, in: bufio.NewReaderSize(nil, 32<<10), inflater: flate.NewReader(nil)}
-}}
-
-// deflate returns a piece that is valid until the next call.
-func (b *workbench) deflate(text []byte, level int) ([]byte, error) {
-	w, made := b.writers[level]
-	if !made {
-		var err error
-		if w, err = flate.NewWriter(nil, level); err != nil {
-			return nil, err
-		}
-		b.writers[level] = w
-	}
-	b.out.Reset()
-	w.Reset(&b.out)
-	_, err := w.Write(text)
-	err = errors.Join(err, w.Flush())
-	return b.out.Bytes(), err
-}
-
-// verify inflates a piece as a whole stream, so it must end where a block does.
-func (b *workbench) verify(made piece, text []byte) error {
-	b.in.Reset(io.MultiReader(bytes.NewReader(made.bytes), strings.NewReader(lastBlock)))
-	if err := b.inflater.(flate.Resetter).Reset(b.in, made.window); err != nil {
-		return err
-	}
-	for {
-		n, err := b.inflater.Read(b.inflated[:])
-		if !bytes.HasPrefix(text, b.inflated[:n]) {
-			break
-		}
-		if text = text[n:]; errors.Is(err, io.EOF) && len(text) == 0 {
-			if rest, _ := b.in.Peek(1); len(rest) == 0 {
-				return nil
-			}
-		}
-		if err != nil {
-			break
-		}
-	}
-	return errors.New("a deflated piece does not inflate to its source")
-}

@@ -12,7 +12,9 @@ import (
 
 const (
 	// window is how far back a deflate block may refer.
-	window       = 32 << 10
+	window = 32 << 10
+	// A block of less text than minBlockText costs more to keep and find than to make again.
+	minBlockText = 4 << 10
 	maxBlockSize = 256 << 10
 	// keepFrom is the size of the smallest file of which blocks are kept.
 	keepFrom = 4 * window
@@ -112,7 +114,8 @@ func (r *recorder) beginMember(textStart int64, unread int) func(flate.InflateCh
 // never room for a stored block, which could not be moved to another bit.
 func (r *recorder) hasRoomFor(size, textSize int64) bool {
 	filled, fileSize := int64(len(r.into.bits))+size, r.fileEnd-r.fileStart
-	return size <= maxBlockSize && (size <= textSize/2 && filled <= KeptSize(fileSize) || size <= textSize*3/4 && filled <= poorRoom(fileSize))
+	return textSize >= minBlockText && size <= maxBlockSize &&
+		(size <= textSize/2 && filled <= KeptSize(fileSize) || size <= textSize*3/4 && filled <= poorRoom(fileSize))
 }
 
 func (r *recorder) keep(b block) {

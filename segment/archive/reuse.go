@@ -31,7 +31,7 @@ func (p *Packer) Reuse(text []byte, original Original) (reused Reused) {
 	var run block
 	shift, misses := -original.offset, 0
 	flush := func() {
-		if run.end > run.start {
+		if run.end-run.start >= window { // A piece carries a copy of its window.
 			reused = append(reused, stretch{int(run.start), int(run.end), p.moveBits(original.bits, run.firstBit, run.endBit)})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"flag"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 )
+
+var rounds = flag.Int("rounds", 15, "random archives to repack")
 
 // gzipOf has the text in one file, and ends a block every so many bytes if that is not 0.
 func gzipOf(t *testing.T, text []byte, members, blockSize int) []byte {
@@ -83,7 +86,7 @@ func TestBlocksAreReusedAroundChanges(t *testing.T) {
 		"one byte":     slices.Concat(old[:2<<20], []byte{0}, old[2<<20+1:]),
 	}
 	for name, archive := range map[string][]byte{
-		"plain": gzipOf(t, old, 1, 0), "members": gzipOf(t, old, 3, 0), "flushed": gzipOf(t, old, 1, 20_001),
+		"plain": gzipOf(t, old, 1, 0), "members": gzipOf(t, old, 3, 0), "flushed": gzipOf(t, old, 1, 50_001),
 	} {
 		original := originalOf(t, bytes.NewReader(archive))
 		for change, text := range changes {
@@ -100,7 +103,7 @@ func TestNoBlockIsReusedThatHoldsOrFollowsARemovedValue(t *testing.T) {
 	random, secret := rand.New(rand.NewPCG(1, 1)), []byte("user=erase-me")
 	for range 10 {
 		at := random.IntN(len(old))
-		original := originalOf(t, bytes.NewReader(gzipOf(t, slices.Concat(old[:at], secret, old[at:]), 1, 10_000)))
+		original := originalOf(t, bytes.NewReader(gzipOf(t, slices.Concat(old[:at], secret, old[at:]), 1, 40_000)))
 		var packer Packer
 		reused := packer.Reuse(old, original)
 		require.NotEmpty(t, reused)
@@ -156,4 +159,26 @@ func TestAPieceThatWasWronglyReusedFailsTheCheck(t *testing.T) {
 	text[reused[0].start+100] ^= 1
 	_, err := packer.Pack(text, reused)
 	require.ErrorContains(t, err, "does not inflate to its source")
+}
+
+func TestAnyTextIsPackedRightlyFromAnyOriginal(t *testing.T) {
+	sources := [][]byte{logLines(1 << 20), noise(1<<20, 0x0F), noise(1<<20, 0xFF), make([]byte, 1<<20), bytes.Repeat(noise(999, 0xFF), 1100)}
+	reused := 0.0
+	for seed := range uint64(*rounds) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		var text []byte
+		for range 4 {
+			source := sources[random.IntN(len(sources))][random.IntN(600_000):]
+			text = append(text, source[:50_000+random.IntN(300_000)]...)
+		}
+		archive := gzipOf(t, text, 1+random.IntN(2), random.IntN(2)*(1+random.IntN(100_000)))
+		for range 3 {
+			at := random.IntN(len(text) - 20_000)
+			text = slices.Replace(slices.Clone(text), at, at+random.IntN(1<<random.IntN(15)), noise(random.IntN(3), 0xFF)...)
+			var share float64
+			archive, share = repack(t, text, originalOf(t, bytes.NewReader(archive)))
+			reused += share
+		}
+	}
+	require.Positive(t, reused)
 }
