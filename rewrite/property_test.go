@@ -250,6 +250,9 @@ func TestLargeResultOutlivesTheSegmentThatItConsumed(t *testing.T) {
 		{Name: "distinct", Type: stored.Long}, {Name: "few", Type: stored.Int},
 		{Name: "raw", Type: stored.String, Encoding: segment.Encoding{Storage: segment.Raw}},
 	}}
+	for i := range spec.Columns {
+		spec.Columns[i].Nulls = roaring.New()
+	}
 	for doc := range docs {
 		for i, value := range [][]byte{stored.FromLong(int64(7 * doc)), stored.FromInt(int32(doc * doc % 1009)), []byte("row " + strconv.Itoa(doc) + ".")} {
 			spec.Columns[i].Values = append(spec.Columns[i].Values, value)

@@ -54,6 +54,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(Append(nil, nil))
 	f.Add(Append(nil, []uint32{0, 9, 1 << 16}))
 	f.Add(Append(nil, []uint32{4, 5, 6, 7, 8, 1 << 16, 2 << 16, 3 << 16}))
+	f.Add([]byte("\x3B\x30\x00\x00\x01\x00\x00\x07\x00\x02\x00\x00\x00\x03\x00\x04\x00\x03\x00")) // Two runs that touch.
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		docs, err := Read(nil, payload, limit)
 		if err != nil {
@@ -63,5 +64,14 @@ func FuzzRead(f *testing.F) {
 		for i, doc := range docs {
 			require.True(t, doc < limit && (i == 0 || docs[i-1] < doc))
 		}
+		// The library keeps the containers as they were written, which need not be how it would write them.
+		read, err := Bitmap(payload, limit)
+		require.NoError(t, err)
+		all, want := roaring.Flip(roaring.New(), 0, limit), roaring.BitmapOf(docs...)
+		require.Equal(t, want.ToArray(), read.ToArray())
+		require.Equal(t, want.ToArray(), roaring.And(all, read).ToArray())
+		require.Equal(t, uint64(limit-len(docs)), roaring.AndNot(all, read).GetCardinality())
+		require.False(t, roaring.AndNot(all, read).Intersects(want))
+		require.True(t, roaring.Xor(read, want).IsEmpty())
 	})
 }
