@@ -121,7 +121,7 @@ func boundsOf(t stored.Type, least, greatest []byte) predicate.Stats {
 }
 
 func columnData(c *segment.Column, nullable bool) *predicate.ColumnData {
-	data := &predicate.ColumnData{Scan: func(rows *roaring.Bitmap, visit func(*predicate.Block) error) error {
+	data := &predicate.ColumnData{ScansAtOnce: true, Scan: func(rows *roaring.Bitmap, visit func(*predicate.Block) error) error {
 		var block predicate.Block
 		return c.Scan(rows, func(from *segment.Block) error {
 			fill(&block, from, c.Type)

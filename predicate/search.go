@@ -1,10 +1,13 @@
 package predicate
 
 import (
+	"cmp"
 	"math/bits"
+	"runtime"
 	"sort"
 
 	"github.com/RoaringBitmap/roaring/v2"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -16,6 +19,8 @@ const (
 	fewMembers = 8
 	// checkEvery is how many values are tested between looks at the context.
 	checkEvery = 4096
+	// rowsPerCore is the least number of raw values that are worth a goroutine.
+	rowsPerCore = 32 << 10
 )
 
 // search finds the rows of one column that have a value with the wanted verdict, by the cheapest way that it offers.
@@ -181,7 +186,36 @@ func (s *search) findInPostings(rows *roaring.Bitmap, runs []idRun) (*roaring.Bi
 	return roaring.And(rows, roaring.FastOr(postings...)), nil
 }
 
+// scan shares many raw values among the cores. A dictionary's values are tested once each, and so by one.
 func (s *search) scan(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
+	count := int(rows.GetCardinality())
+	parts := min(runtime.GOMAXPROCS(0), count/rowsPerCore)
+	if parts < 2 || !s.data.ScansAtOnce || s.data.Dictionary != nil {
+		return s.scanAlone(rows)
+	}
+	var group errgroup.Group
+	found, rest := make([]*roaring.Bitmap, parts), rows.Clone()
+	for i := range found {
+		share := rest.Clone()
+		if i < parts-1 {
+			next, _ := rows.Select(uint32((i + 1) * count / parts)) // It fails only past the last row.
+			share.RemoveRange(uint64(next), roaring.MaxRange)
+		}
+		rest.AndNot(share)
+		group.Go(func() (err error) {
+			own := *s
+			own.tester = newTester(s.tester.leaf, s.lake)
+			found[i], err = own.scanAlone(share)
+			return cmp.Or(err, own.tester.err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return roaring.FastOr(found...), nil
+}
+
+func (s *search) scanAlone(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
 	if s.data.Dictionary != nil && s.verdicts == nil {
 		s.verdicts = make([]verdict, s.data.Dictionary.Len)
 	}

@@ -68,6 +68,8 @@ type ColumnData struct {
 	// Scan visits blocks in rising order that cover at least the given rows, and returns visit's error as it is.
 	// It is required, unless the column is Opaque, Constant or AllNull, and may be called more than once.
 	Scan func(rows *roaring.Bitmap, visit func(*Block) error) error
+	// ScansAtOnce says that several goroutines may call Scan at the same time.
+	ScansAtOnce bool
 }
 
 // Dictionary is a column's distinct values, by id.
