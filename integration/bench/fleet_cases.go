@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -60,7 +62,7 @@ func (b *bench) sampled(s sandbox, where string, rowsPurged int) error {
 	return b.counted(where)(s, rowsPurged)
 }
 
-// tenTimesTheSegments runs each size once: thousands of segments average out their own noise.
+// tenTimesTheSegments runs the larger size once, as that averages out its own noise, and takes the median of the smaller.
 func tenTimesTheSegments(b *bench) ([]result, error) {
 	const smallSegmentRows = 100
 	many, err := dataset.Built(dataset.Spans(), b.scaled(10_000, 20), smallSegmentRows)
@@ -69,10 +71,14 @@ func tenTimesTheSegments(b *bench) ([]result, error) {
 	}
 	tenth := many
 	tenth.Segments /= 10
-	fewer, err := b.served(tenth, dataset.FewRows)
-	if err != nil {
-		return nil, err
+	runs := make([]cost, b.repeats)
+	for i := range runs {
+		if runs[i], err = b.served(tenth, dataset.FewRows); err != nil {
+			return nil, err
+		}
 	}
+	slices.SortFunc(runs, func(x, y cost) int { return cmp.Compare(x.Wall, y.Wall) })
+	fewer := runs[len(runs)/2]
 	more, err := b.served(many, dataset.FewRows)
 	work := fmt.Sprintf("%s / %s segments: ", describe(many), comma(tenth.Segments))
 	return []result{
