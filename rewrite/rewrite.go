@@ -1,10 +1,11 @@
 // Package rewrite makes a new Pinot segment from an old one, column by column: without some docs, or with some cells
 // changed. It never materialises a row, and the same input always gives the same archive.
 //
-// Dictionaries lose the values that no row holds any longer. Forward indexes keep their encoding, codec and version,
-// and raw chunks that hold no changed doc are copied. Null vectors and JSON indexes are renumbered. Inverted and range
-// indexes, bloom filters, bounds and star-trees are built again from the new rows. Any other index of a changed column
-// is left out for servers to rebuild, or the rewrite is refused; a stale one is never copied. See Plan.
+// Dictionaries lose the values that no row holds any longer. Forward indexes keep their encoding, codec and version;
+// packed ids move as bits, and raw chunks that hold no changed doc are copied. Null vectors and JSON indexes are
+// renumbered. Inverted and range indexes, bloom filters, bounds and star-trees are built again from the new rows. Any
+// other index of a changed column is left out for servers to rebuild, or the rewrite is refused; a stale one is never
+// copied. See Plan.
 //
 // Each new column is reopened, checked and compared with the old one before it is packed, and the archive is read back
 // before it is returned. A fault there is segment.ErrFailedCheck.
