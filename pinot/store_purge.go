@@ -138,7 +138,9 @@ func (a wholeArchive) WriteTo(w io.Writer) (int64, error) {
 	if at, err := a.Seek(0, io.SeekCurrent); err != nil || at > 0 {
 		return io.Copy(w, a.SectionReader)
 	}
-	return a.archive.WriteTo(w)
+	n, err := a.archive.WriteTo(w)
+	_, seekErr := a.Seek(n, io.SeekStart)
+	return n, errors.Join(err, seekErr)
 }
 
 func classifyWrite(err error) error {

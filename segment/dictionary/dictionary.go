@@ -151,7 +151,7 @@ func NeedsVarLength(values *stored.Values, t stored.Type, longest int) bool {
 
 // AppendFixed appends the fixed-width form, padding each value to longest.
 func AppendFixed(dst []byte, values *stored.Values, longest int) []byte {
-	if values.Width > 0 && (longest == 0 || longest == values.Width || !values.Padded) {
+	if values.Width > 0 && (longest == 0 || !values.Padded || longest == values.Width && hasCleanPadding(values)) {
 		return append(dst, values.Data...)
 	}
 	start, size := len(dst), values.Len()*longest
@@ -161,6 +161,17 @@ func AppendFixed(dst []byte, values *stored.Values, longest int) []byte {
 		copy(dst[start+i*longest:], values.At(i))
 	}
 	return dst
+}
+
+// hasCleanPadding is false if anything but NULs follows a value, as the rest of an earlier one might.
+func hasCleanPadding(values *stored.Values) bool {
+	var strays byte
+	for value := range slices.Chunk(values.Data, values.Width) {
+		for i, next := range value[1:] {
+			strays |= next & byte((uint(value[i])-1)>>8) // The mask is all ones after a NUL.
+		}
+	}
+	return strays == 0
 }
 
 // AppendVarLength appends the var-length form.

@@ -62,3 +62,11 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatLiesInThePaddingIsNotWrittenAgain(t *testing.T) {
+	for _, old := range []string{"abcdb\x00\x00\x00", "abcdb\x00x\x00", "abcdb\x00\x00x"} {
+		values, err := Read([]byte(old), stored.String, 2, 4)
+		require.NoError(t, err)
+		require.Equal(t, "abcdb\x00\x00\x00", string(AppendFixed(nil, &values, Longest(&values, stored.String))))
+	}
+}
