@@ -2,8 +2,8 @@
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-# CI has time to race only the services. `make race RACED=./...` takes the rest too.
-RACED := ./tasks/... ./api/... ./segstore/... ./pinot/...
+# CI has time to race only the services and what shares work among cores. `make race RACED=./...` takes the rest too.
+RACED := ./tasks/... ./api/... ./segstore/... ./pinot/... ./rewrite ./predicate
 CLUSTER := ./integration/cluster
 
 .PHONY: help build test race integration soak bench bench-places bench-lakes lint
