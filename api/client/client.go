@@ -34,7 +34,7 @@ const (
 type Client struct {
 	// HTTP sends the requests. It follows no redirect, which would turn a POST into a GET.
 	HTTP *http.Client
-	// Patience is how long Wait bears a scheduler that does not answer, as during a restart.
+	// Patience is how long Wait and WaitDrop bear a scheduler that does not answer, as during a restart.
 	Patience time.Duration
 
 	base  *url.URL
@@ -113,20 +113,27 @@ func (c *Client) Tasks(ctx context.Context, tableName string) ([]*tasks.Status, 
 
 // Wait returns a task's status once it has ended. It shows each status on the way to the observer, if there is one.
 func (c *Client) Wait(ctx context.Context, name string, observe func(*tasks.Status)) (*tasks.Status, error) {
+	return poll(ctx, c.Patience, name, c.Status, func(status *tasks.Status) bool {
+		if observe != nil {
+			observe(status)
+		}
+		return status.State.Final()
+	})
+}
+
+// poll asks after a name until an answer is the last. It bears passing failures for as long as patience.
+func poll[T any](ctx context.Context, patience time.Duration, name string, ask func(context.Context, string) (*T, error), isLast func(*T) bool) (*T, error) {
 	answered := time.Now()
 	for pause := firstPoll; ; pause = min(pause*5/4, slowestPoll) {
-		asking, stop := context.WithTimeout(ctx, c.Patience)
-		status, err := c.Status(asking, name)
+		asking, stop := context.WithTimeout(ctx, patience)
+		answer, err := ask(asking, name)
 		stop()
 		switch {
 		case err == nil:
-			if answered = time.Now(); observe != nil {
-				observe(status)
+			if answered = time.Now(); isLast(answer) {
+				return answer, nil
 			}
-			if status.State.Final() {
-				return status, nil
-			}
-		case !passing(err) || time.Since(answered) > c.Patience:
+		case !passing(err) || time.Since(answered) > patience:
 			return nil, err
 		}
 		select {

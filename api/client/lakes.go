@@ -6,11 +6,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/google/uuid"
 
-	"github.com/segpurge/segpurge/api"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -60,22 +58,7 @@ func (c *Client) Drops(ctx context.Context) ([]*tasks.DropStatus, error) {
 
 // WaitDrop returns a drop's status once it has ended. It bears a scheduler that does not answer for Patience.
 func (c *Client) WaitDrop(ctx context.Context, name string) (*tasks.DropStatus, error) {
-	answered := time.Now()
-	for delay := firstPoll; ; delay = min(2*delay, slowestPoll) {
-		switch status, err := c.DropStatus(ctx, name); {
-		case err == nil && status.State != tasks.InProgress:
-			return status, nil
-		case err == nil:
-			answered = time.Now()
-		case api.ErrorOf(err).Refused() && api.ErrorOf(err).Code != http.StatusTooManyRequests, time.Since(answered) > c.Patience:
-			return nil, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(delay):
-		}
-	}
+	return poll(ctx, c.Patience, name, c.DropStatus, func(status *tasks.DropStatus) bool { return status.State != tasks.InProgress })
 }
 
 // Register stores a lake table's settings, in place of any earlier ones.
