@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/table"
@@ -117,7 +116,7 @@ func (k *stock) listing(request table.Request, i int) (table.Listing, error) {
 	for u := range listing.Units {
 		listing.Units[u].Deferred = copied[listing.Units[u].Name]
 	}
-	limit(&listing, request.Limit)
+	listing.KeepFirst(request.Limit)
 	return listing, nil
 }
 
@@ -187,21 +186,4 @@ func refuseAll(refusals []fileError) error {
 		others[i] = refusal.name
 	}
 	return table.Refuse(first.Rule, "%w; also refused: %s", first.Err, abridge(others))
-}
-
-// limit leaves out deferred units before any other, since they wait for the others.
-func limit(listing *table.Listing, most int) {
-	if most == 0 || len(listing.Units) <= most {
-		return
-	}
-	var now, later []table.Unit
-	for _, unit := range listing.Units {
-		if unit.Deferred {
-			later = append(later, unit)
-		} else {
-			now = append(now, unit)
-		}
-	}
-	listing.Units, listing.Truncated = slices.Concat(now, later)[:most], true
-	slices.SortFunc(listing.Units, func(a, b table.Unit) int { return strings.Compare(a.Name, b.Name) })
 }

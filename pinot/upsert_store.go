@@ -40,7 +40,7 @@ func (t *storeTable) listUpsert(ctx context.Context, s scope, requests []table.R
 				Text: "A store does not show whether a refresh, compaction or snapshot task is running. One that is could put back a segment as it was.",
 			})
 		}
-		limit(listing, request.Limit)
+		listing.KeepFirst(request.Limit)
 	}
 	return listings, nil
 }

@@ -2,6 +2,8 @@ package table
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/segpurge/segpurge/predicate"
@@ -70,6 +72,18 @@ type Listing struct {
 	Warnings []Warning
 	// Notes are facts for the plan, such as an index that servers will rebuild.
 	Notes []string
+}
+
+// KeepFirst sorts the units by name, and keeps at most so many unless that is 0. It leaves out deferred units before any
+// other, since they wait for the others.
+func (l *Listing) KeepFirst(most int) {
+	byName := func(a, b Unit) int { return strings.Compare(a.Name, b.Name) }
+	if most > 0 && len(l.Units) > most {
+		turn := map[bool]int{false: 0, true: 1}
+		slices.SortFunc(l.Units, func(a, b Unit) int { return cmp.Or(turn[a.Deferred]-turn[b.Deferred], byName(a, b)) })
+		l.Units, l.Truncated = l.Units[:most], true
+	}
+	slices.SortFunc(l.Units, byName)
 }
 
 // Unit is one segment or data file that a request must change.

@@ -1,7 +1,6 @@
 package delta
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -83,10 +82,7 @@ func (t *Table) listAt(ctx context.Context, snap *snapshot, requests []table.Req
 	for i, request := range requests {
 		l := &listings[i]
 		l.TotalUnits, l.TotalRows, l.Snapshot = len(files), total, strconv.FormatInt(snap.version, 10)
-		slices.SortFunc(l.Units, func(a, b table.Unit) int { return cmp.Compare(a.Name, b.Name) })
-		if l.Truncated = request.Limit > 0 && len(l.Units) > request.Limit; l.Truncated {
-			l.Units = l.Units[:request.Limit]
-		}
+		l.KeepFirst(request.Limit)
 		if len(l.Units) > 0 && !request.CountOnly {
 			l.Notes = []string{snap.outlook(request)}
 		}

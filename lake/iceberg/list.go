@@ -85,10 +85,7 @@ func (r *reader) list(ctx context.Context, pin string, requests []table.Request)
 	}
 	for i, request := range requests {
 		l := &listings[i]
-		slices.SortFunc(l.Units, func(a, b table.Unit) int { return cmp.Compare(a.Name, b.Name) })
-		if l.Truncated = request.Limit > 0 && len(l.Units) > request.Limit; l.Truncated {
-			l.Units = l.Units[:request.Limit]
-		}
+		l.KeepFirst(request.Limit)
 	}
 	return listings, nil
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -251,11 +250,5 @@ func (v *survey) conclude(listing *table.Listing, limit int) {
 				"once it has been replaced. Resume consumption before it expires, or the stream is read again.",
 		})
 	}
-	byName := func(a, b table.Unit) int { return strings.Compare(a.Name, b.Name) }
-	if limit > 0 && len(listing.Units) > limit {
-		rank := map[bool]int{false: 0, true: 1}
-		slices.SortFunc(listing.Units, func(a, b table.Unit) int { return cmp.Or(rank[a.Deferred]-rank[b.Deferred], byName(a, b)) })
-		listing.Units, listing.Truncated = listing.Units[:limit], true
-	}
-	slices.SortFunc(listing.Units, byName)
+	listing.KeepFirst(limit)
 }
