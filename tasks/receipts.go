@@ -79,7 +79,7 @@ func (l *leg) receipt(entries []*entry, verification table.Verification) receipt
 // Receipt gives an ended task's receipt, from the kept ones if Redis no longer knows the task.
 func (s *Scheduler) Receipt(ctx context.Context, name string) (*receipt.Receipt, error) {
 	r, err := s.store.named(ctx, fullName(name))
-	if errors.Is(err, ErrNoSuchTask) && s.config.Receipts != nil && checkName(strings.TrimPrefix(name, namePrefix)) == nil {
+	if errors.Is(err, ErrNoSuchTask) && s.config.Receipts != nil && checkName(strings.TrimPrefix(name, NamePrefix)) == nil {
 		if kept, keptErr := receipt.Latest(ctx, s.config.Receipts, fullName(name)); !errors.Is(keptErr, receipt.ErrNotFound) {
 			return kept, keptErr
 		}

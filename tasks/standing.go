@@ -61,7 +61,7 @@ func (s *Scheduler) runStanding(ctx context.Context, r *record, at time.Time) (s
 		return "", err
 	}
 	delete(request.Configs, taskconfig.Schedule)
-	request.Name = nameFrom(strings.TrimPrefix(r.Name, namePrefix), at.UTC().Format("20060102T150405Z"))
+	request.Name = nameFrom(strings.TrimPrefix(r.Name, NamePrefix), at.UTC().Format("20060102T150405Z"))
 	switch _, err := s.Execute(ctx, *request); {
 	case errors.Is(err, ErrNothingToDo):
 		return "", nil

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	namePrefix    = "Task_" + TaskType + "_"
+	// NamePrefix starts the name of every purge.
+	NamePrefix    = "Task_" + TaskType + "_"
 	maxNameLength = 200
 	// maxTables bounds the tables of one request.
 	maxTables = 32
@@ -208,4 +209,4 @@ func checkName(name string) error {
 }
 
 // fullName takes a task's name with or without Pinot's prefix.
-func fullName(name string) string { return namePrefix + strings.TrimPrefix(name, namePrefix) }
+func fullName(name string) string { return NamePrefix + strings.TrimPrefix(name, NamePrefix) }

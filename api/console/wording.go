@@ -16,8 +16,6 @@ import (
 	"github.com/segpurge/segpurge/tasks"
 )
 
-const taskPrefix = "Task_" + tasks.TaskType + "_"
-
 // wording is how the templates write values.
 var wording = template.FuncMap{
 	"number":     number,
@@ -86,10 +84,10 @@ func exactly(text string) string {
 	return `\s*` + pattern.String() + `\s*`
 }
 
-func shortName(task string) string { return strings.TrimPrefix(task, taskPrefix) }
+func shortName(task string) string { return strings.TrimPrefix(task, tasks.NamePrefix) }
 
 func taskURL(task string) string {
-	return "/console/tasks/" + url.PathEscape(taskPrefix+shortName(task))
+	return "/console/tasks/" + url.PathEscape(tasks.NamePrefix+shortName(task))
 }
 
 // state is a task's state in plain words, and the class that colours it.

@@ -13,7 +13,6 @@ package iceberg
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/segpurge/segpurge/lake"
@@ -80,7 +79,7 @@ func Open(ctx context.Context, location string, options Options) (*Catalog, erro
 	options.OrphanAge = cmp.Or(options.OrphanAge, DefaultOrphanAge)
 	c := &Catalog{options: options, storage: &storage{options: options.Storage}}
 	var err error
-	if scheme, _, _ := strings.Cut(strings.ToLower(location), "://"); scheme == "http" || scheme == "https" {
+	if IsREST(location) {
 		c.pointers, err = newRESTCatalog(ctx, location, options)
 	} else {
 		c.pointers, err = newFolderCatalog(ctx, location, c.storage)

@@ -38,13 +38,24 @@ type restConfig struct {
 	empty     bool
 }
 
+// IsREST reports whether Open takes a location for a REST catalog.
+func IsREST(location string) bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(location), "://")
+	return scheme == "http" || scheme == "https"
+}
+
+// RESTRoot gives a REST catalog's URL without the slashes and the version that may end it.
+func RESTRoot(address string) string {
+	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")
+}
+
 func newRESTCatalog(ctx context.Context, address string, o Options) (*restCatalog, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" {
 		// The URL is not echoed, as it may hold a secret.
 		return nil, errors.New("a catalog's URL has the form https://host/path, with no user, password or query")
 	}
-	root := strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1") + "/v1"
+	root := RESTRoot(address) + "/v1"
 	client, err := newRESTClient(ctx, root, o)
 	return &restCatalog{root: root, client: client}, err
 }

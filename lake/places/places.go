@@ -79,7 +79,7 @@ func (l *Lakes) underRoot(ctx context.Context, r table.Registration) (Place, err
 	location := l.spelling(ctx, r.Location)
 	holds := func(root string) bool {
 		root = l.spelling(ctx, root)
-		return root != "" && (location == root || !isCatalog(root) && strings.HasPrefix(location, strings.TrimSuffix(root, "/")+"/"))
+		return root != "" && (location == root || !iceberg.IsREST(root) && strings.HasPrefix(location, strings.TrimSuffix(root, "/")+"/"))
 	}
 	var why string
 	switch {
@@ -92,9 +92,9 @@ func (l *Lakes) underRoot(ctx context.Context, r table.Registration) (Place, err
 		why = "the location is in one of this process's own places: register the table by its name there, without a location"
 	case !slices.ContainsFunc(l.Roots, holds):
 		why = "the location is not under a --lake-root of this process"
-	case isCatalog(location) && (r.Kind != table.Iceberg || r.CatalogTable == ""):
+	case iceberg.IsREST(location) && (r.Kind != table.Iceberg || r.CatalogTable == ""):
 		why = "a REST catalog needs the kind iceberg and a catalogTable, such as db.events"
-	case !isCatalog(location) && r.CatalogTable != "":
+	case !iceberg.IsREST(location) && r.CatalogTable != "":
 		why = "catalogTable is for a REST catalog: any other location is the table's own folder"
 	default:
 		return Place{r.Kind, location, r.CatalogTable}, nil
@@ -102,15 +102,10 @@ func (l *Lakes) underRoot(ctx context.Context, r table.Registration) (Place, err
 	return Place{}, table.Refuse(ruleLocation, "%s", why)
 }
 
-func isCatalog(location string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(location), "://")
-	return scheme == "http" || scheme == "https"
-}
-
 // spelling resolves dots and symbolic links. It is empty for what is no location.
 func (l *Lakes) spelling(ctx context.Context, location string) string {
-	if isCatalog(location) {
-		return strings.TrimSuffix(strings.TrimRight(location, "/"), "/v1")
+	if iceberg.IsREST(location) {
+		return iceberg.RESTRoot(location)
 	}
 	store, err := segstore.Open(ctx, location, l.Iceberg.Storage)
 	if err != nil {
