@@ -100,9 +100,10 @@ func (s pathStep) within(parent gjson.Result) (child gjson.Result) {
 				return true
 			}
 			// Of two equal keys the last counts, as in Pinot, so the search goes on if the rest could spell this one.
+			// The rest is searched only once, or a document of many equal keys would take quadratic time.
+			repeated, rest := child.Exists(), parent.Raw[value.Index-parent.Index:]
 			child = value
-			rest := parent.Raw[value.Index-parent.Index:]
-			return s.index < 0 && (strings.Contains(rest, s.key) || strings.Contains(rest, `\`))
+			return s.index < 0 && (repeated || strings.Contains(rest, s.key) || strings.Contains(rest, `\`))
 		})
 	}
 	return child
@@ -176,8 +177,14 @@ func isJSONInteger(number string) bool { return !strings.ContainsAny(number, ".e
 
 // javaNumber spells a number as a JSON index does: an integer in full, and any other as Java prints a double.
 func javaNumber(number string) string {
-	if d, ok := parseDecimal(number); ok && isJSONInteger(number) {
-		return d.String()
+	if size := strings.TrimPrefix(number, "-"); size != "" && size[0] != '0' && len(number) <= maxDigits &&
+		!strings.ContainsFunc(size, func(c rune) bool { return c < '0' || c > '9' }) {
+		return number // It is in that spelling already.
+	}
+	if isJSONInteger(number) {
+		if d, ok := parseDecimal(number); ok {
+			return d.String()
+		}
 	}
 	f, err := strconv.ParseFloat(number, 64)
 	if err != nil {

@@ -111,10 +111,7 @@ func (m *jsonMatcher) scalarRecords(value gjson.Result) []uint64 {
 	case gjson.String:
 		text = value.Str
 	case gjson.Number:
-		// JSON has only one way to write an integer, but for zero.
-		if text == "-0" || len(text) > maxDigits || !isJSONInteger(text) {
-			text = javaNumber(text)
-		}
+		text = javaNumber(text)
 	}
 	var record uint64
 	elsewhere := func(i arrayIndex) bool { return !slices.Contains(m.indexes, i) }

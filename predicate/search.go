@@ -194,14 +194,13 @@ func (s *search) scan(rows *roaring.Bitmap) (*roaring.Bitmap, error) {
 		return s.scanAlone(rows)
 	}
 	var group errgroup.Group
-	found, rest := make([]*roaring.Bitmap, parts), rows.Clone()
+	found, from := make([]*roaring.Bitmap, parts), uint64(0)
 	for i := range found {
-		share := rest.Clone()
-		if i < parts-1 {
-			next, _ := rows.Select(uint32((i + 1) * count / parts)) // It fails only past the last row.
-			share.RemoveRange(uint64(next), roaring.MaxRange)
-		}
-		rest.AndNot(share)
+		last, _ := rows.Select(uint32((i+1)*count/parts - 1)) // It fails only past the last row.
+		share := roaring.New()
+		share.AddRange(from, uint64(last)+1)
+		share.And(rows)
+		from = uint64(last) + 1
 		group.Go(func() (err error) {
 			own := *s
 			own.tester = newTester(s.tester.leaf, s.lake)

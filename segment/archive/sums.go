@@ -9,7 +9,7 @@ import (
 
 const adlerModulus = 65521
 
-// adlerOf is adler32.Checksum at twice the speed or more: it takes eight bytes at a time, in lanes of 16 bits.
+// adlerOf is adler32.Checksum in two thirds of the time: it takes eight bytes at a time, in lanes of 16 bits.
 func adlerOf(text []byte) uint32 {
 	const (
 		// No sum overflows in a round of this size.
