@@ -33,6 +33,7 @@ linters:
             - {pkg: github.com/apache/iceberg-go/table, desc: its init adds about 100 ms to every start}
             - {pkg: github.com/apache/iceberg-go/catalog, desc: it imports iceberg-go/table}
             - {pkg: github.com/segpurge/segpurge/internal/fixture, desc: test code stays out of the binaries}
+            - {pkg: github.com/segpurge/segpurge/internal/servicetest, desc: test code stays out of the binaries}
         api:
           list-mode: lax
           files: ["${base-path}/api/**", "!$test"]

@@ -19,8 +19,7 @@ import (
 	"github.com/segpurge/segpurge/api"
 	"github.com/segpurge/segpurge/api/client"
 	"github.com/segpurge/segpurge/internal/fixture"
-	"github.com/segpurge/segpurge/pinot"
-	"github.com/segpurge/segpurge/segstore"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -69,10 +68,7 @@ func (w wrapping) Open(ctx context.Context, name string) (table.Table, error) {
 func start(t *testing.T, s setup) *harness {
 	t.Parallel()
 	storeDir, tablesDir := fixture.PinotTable(t, "spans")
-	store, err := segstore.Open(t.Context(), storeDir, segstore.Options{})
-	require.NoError(t, err)
-	catalog, err := pinot.OpenStore(store, pinot.StoreOptions{TablesDir: tablesDir})
-	require.NoError(t, err)
+	catalog := servicetest.PinotStore(t, storeDir, tablesDir)
 	core, logs := observer.New(zap.DebugLevel)
 	s.Log = zap.New(core)
 	embedded, err := tasks.Embed(t.Context(), tasks.SchedulerConfig{
@@ -93,7 +89,6 @@ func start(t *testing.T, s setup) *harness {
 		server.Close()
 		require.NoError(t, routes.Close())
 		require.NoError(t, embedded.Close())
-		require.NoError(t, catalog.Close())
 		for _, entry := range logs.All() {
 			line := fmt.Sprint(entry.Message, entry.ContextMap())
 			require.NotContains(t, line, literal)

@@ -8,6 +8,7 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/stretchr/testify/require"
 
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks/receipt"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -152,7 +153,7 @@ func TestMaxRowsHoldsOverAllOfARequestsTables(t *testing.T) {
 
 func TestAStoppedQueueStartsNoSubtask(t *testing.T) {
 	f := newFleet(t)
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	name := f.submit(where(eraseUser))
 	f.until(name, func(s *Status) bool { return s.Waiting == noLiveMinion })
 	require.NoError(t, f.SetStopped(t.Context(), true))

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
@@ -70,7 +71,7 @@ func TestTwoMinionsOnOneSubtaskCountItOnce(t *testing.T) {
 		}
 		return actual.Purge(ctx, job)
 	}
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	stop := f.startMinion()
 	name := f.submit(where(eraseUser))
 	<-sleeper.reached
@@ -166,21 +167,21 @@ func TestAnotherSchedulerTakesOverAnOpenBatch(t *testing.T) {
 		busy.pass()
 		return actual.Purge(ctx, job)
 	}
-	stop := f.background(f.Run)
+	stop := servicetest.Background(f.t, f.Run)
 	f.startMinion()
 	name := f.submit(where(eraseUser))
 	<-busy.reached
 	stop()
 	busy.open()
-	f.background(NewScheduler(f.config).Run)
-	f.background(NewScheduler(f.config).Run)
+	servicetest.Background(f.t, NewScheduler(f.config).Run)
+	servicetest.Background(f.t, NewScheduler(f.config).Run)
 	require.Equal(t, 1, f.requireOnce(name).Tables[0].Batches)
 	require.EqualValues(t, 4, f.tables.purges.Load())
 }
 
 func TestSubtasksThatTheQueueLostAreSentAgain(t *testing.T) {
 	f := newFleet(t)
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	name := f.submit(where(eraseUser))
 	f.until(name, func(s *Status) bool { return s.Waiting == noLiveMinion })
 	deleted, err := asynq.NewInspectorFromRedisClient(f.redis.client).DeleteAllPendingTasks(Queue)

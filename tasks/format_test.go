@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -77,7 +78,7 @@ func (f *fleet) interrupt() {
 		return actual.Purge(ctx, job)
 	}
 	f.config.Policy.RetryDelay = time.Second / 10
-	stopScheduler, stopMinion := f.background(NewScheduler(f.config).Run), f.startMinion()
+	stopScheduler, stopMinion := servicetest.Background(f.t, NewScheduler(f.config).Run), f.startMinion()
 	_, err := f.Execute(f.t.Context(), Request{Table: "spans", Name: "failed", Configs: where(eraseUser)})
 	require.NoError(f.t, err)
 	f.await("failed", Failed)

@@ -18,8 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/segpurge/segpurge/internal/fixture"
-	"github.com/segpurge/segpurge/pinot"
-	"github.com/segpurge/segpurge/segstore"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
@@ -60,7 +59,7 @@ func newFleet(t *testing.T, adjust ...func(*SchedulerConfig)) *fleet {
 		require.NoError(t, os.CopyFS(filepath.Join(store, other), os.DirFS(fixture.Path(t, "pinot/store/"+other))))
 		require.NoError(t, os.CopyFS(filepath.Join(tables, other), os.DirFS(fixture.Path(t, "pinot/tables/"+other))))
 	}
-	f.store, f.tables = store, &hooks{Catalog: openStore(t, store, tables)}
+	f.store, f.tables = store, &hooks{Catalog: servicetest.PinotStore(t, store, tables)}
 	core, logs := observer.New(zap.DebugLevel)
 	f.logs, f.config = logs, SchedulerConfig{Redis: f.redis, Catalog: f.tables, Log: zap.New(core), Policy: hasty, QueueRetention: time.Hour}
 	for _, change := range adjust {
@@ -68,28 +67,6 @@ func newFleet(t *testing.T, adjust ...func(*SchedulerConfig)) *fleet {
 	}
 	f.Scheduler = NewScheduler(f.config)
 	return f
-}
-
-func openStore(t *testing.T, dir, tables string) table.Catalog {
-	store, err := segstore.Open(t.Context(), dir, segstore.Options{})
-	require.NoError(t, err)
-	catalog, err := pinot.OpenStore(store, pinot.StoreOptions{TablesDir: tables})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, catalog.Close()) })
-	return catalog
-}
-
-// background runs a service until the test ends or the returned function is called.
-func (f *fleet) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() { ended <- run(ctx) }()
-	stop = sync.OnceFunc(func() {
-		cancel()
-		require.NoError(f.t, <-ended)
-	})
-	f.t.Cleanup(stop)
-	return stop
 }
 
 func (f *fleet) startMinion(adjust ...func(*MinionConfig)) (stop func()) {
@@ -100,11 +77,11 @@ func (f *fleet) startMinion(adjust ...func(*MinionConfig)) (stop func()) {
 	for _, change := range adjust {
 		change(&config)
 	}
-	return f.background(NewMinion(config).Run)
+	return servicetest.Background(f.t, NewMinion(config).Run)
 }
 
 func (f *fleet) start() *fleet {
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	f.startMinion()
 	return f
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks/receipt"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -23,7 +24,7 @@ import (
 
 func TestEmbeddedRunPurgesAndProvesIt(t *testing.T) {
 	store, tables := fixture.PinotTable(t, "spans")
-	local, err := Embed(t.Context(), SchedulerConfig{Catalog: openStore(t, store, tables)}, MinionConfig{})
+	local, err := Embed(t.Context(), SchedulerConfig{Catalog: servicetest.PinotStore(t, store, tables)}, MinionConfig{})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, local.Close()) }()
 
@@ -184,7 +185,7 @@ func admitsOneAtATime(t *testing.T, budget func(*MinionConfig)) {
 		return actual.Purge(ctx, job)
 	}
 	name = f.submit(where(eraseUser))
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	f.startMinion(budget)
 	f.await(name, Completed)
 	require.EqualValues(t, 1, most.Load(), "a segment larger than the budget runs alone")
@@ -225,7 +226,7 @@ func TestSourceTablesAreCheckedBeforeTheTableTheyFeed(t *testing.T) {
 
 func TestAWaitingTaskSaysWhy(t *testing.T) {
 	f := newFleet(t)
-	f.background(f.Run)
+	servicetest.Background(f.t, f.Run)
 	name := f.submit(where(eraseUser))
 	f.until(name, func(s *Status) bool { return s.Waiting == noLiveMinion })
 	subtasks, err := f.Subtasks(t.Context(), name)

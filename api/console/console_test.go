@@ -18,8 +18,7 @@ import (
 
 	"github.com/segpurge/segpurge/api/console/consoletest"
 	"github.com/segpurge/segpurge/internal/fixture"
-	"github.com/segpurge/segpurge/pinot"
-	"github.com/segpurge/segpurge/segstore"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -61,11 +60,7 @@ func (c withTwin) Open(ctx context.Context, _ string) (table.Table, error) {
 func start(t *testing.T, token string) *visit {
 	t.Parallel()
 	storeDir, tablesDir := fixture.PinotTable(t, "spans")
-	store, err := segstore.Open(t.Context(), storeDir, segstore.Options{})
-	require.NoError(t, err)
-	catalog, err := pinot.OpenStore(store, pinot.StoreOptions{TablesDir: tablesDir})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, catalog.Close()) })
+	catalog := servicetest.PinotStore(t, storeDir, tablesDir)
 	jar, err := cookiejar.New(nil)
 	require.NoError(t, err)
 	v := &visit{consoletest.Start(t, withTwin{catalog}), t, &http.Client{

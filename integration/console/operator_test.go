@@ -15,10 +15,9 @@ import (
 
 	"github.com/segpurge/segpurge/api/console/consoletest"
 	"github.com/segpurge/segpurge/internal/fixture"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/lake/iceberg"
 	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
-	"github.com/segpurge/segpurge/pinot"
-	"github.com/segpurge/segpurge/segstore"
 )
 
 // literal is the user of 5 rows in each of the 4 segments of the spans fixture.
@@ -26,11 +25,7 @@ const literal = "user-erase-me"
 
 func serve(t *testing.T) *consoletest.Server {
 	storeDir, tablesDir := fixture.PinotTable(t, "spans")
-	store, err := segstore.Open(t.Context(), storeDir, segstore.Options{})
-	require.NoError(t, err)
-	catalog, err := pinot.OpenStore(store, pinot.StoreOptions{TablesDir: tablesDir})
-	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, catalog.Close()) })
+	catalog := servicetest.PinotStore(t, storeDir, tablesDir)
 	return consoletest.Start(t, catalog)
 }
 

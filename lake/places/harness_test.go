@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/segpurge/segpurge/api"
 	"github.com/segpurge/segpurge/api/client"
+	"github.com/segpurge/segpurge/internal/servicetest"
 	"github.com/segpurge/segpurge/lake/iceberg"
 	"github.com/segpurge/segpurge/lake/iceberg/icebergtest"
 	"github.com/segpurge/segpurge/lake/places"
@@ -93,18 +93,6 @@ func (f *fleet) open(cacheDir string) (table.Catalog, table.Lakes) {
 	}
 }
 
-func (f *fleet) background(run func(context.Context) error) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan error, 1)
-	go func() { ended <- run(ctx) }()
-	stop = sync.OnceFunc(func() {
-		cancel()
-		require.NoError(f.t, <-ended)
-	})
-	f.t.Cleanup(stop)
-	return stop
-}
-
 func (f *fleet) startScheduler() {
 	catalog, lakes := f.open("")
 	if f.gate != nil {
@@ -124,7 +112,7 @@ func (f *fleet) startScheduler() {
 	var err error
 	f.Client, err = client.New(server.URL, fullToken)
 	require.NoError(f.t, err)
-	f.url, f.stop = server.URL, f.background(scheduler.Run)
+	f.url, f.stop = server.URL, servicetest.Background(f.t, scheduler.Run)
 }
 
 type minion struct {
@@ -140,7 +128,7 @@ func (f *fleet) startMinion(cacheDir string) minion {
 	})
 	server := httptest.NewServer(api.MinionServer(f.redis, f.log, api.Readiness(worker.Readiness, api.Tokens{Read: readToken})).Handler)
 	f.t.Cleanup(server.Close)
-	stop := f.background(worker.Run)
+	stop := servicetest.Background(f.t, worker.Run)
 	f.until(func() bool { return f.logs.FilterMessage("minion started").Len() > before })
 	return minion{server.URL, filepath.Join(cacheDir, places.CacheFolder), stop}
 }
