@@ -1,6 +1,8 @@
 # One setting for every build, so that tests, linters and releases share the build cache.
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
+# golangci-lint caches findings with their absolute paths, so checkouts that share a cache read each other's files.
+export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/segpurge/lint-$(shell pwd | cksum | cut -d' ' -f1)
 
 # CI has time to race only the services and what shares work among cores. `make race RACED=./...` takes the rest too.
 RACED := ./tasks/... ./api/... ./segstore/... ./pinot/... ./rewrite ./predicate
