@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/table"
 )
@@ -44,7 +43,7 @@ type entry struct {
 	facts   *facts
 	fault   *table.Refusal
 	results []result
-	held    *segment.Segment
+	held    *unpacked
 }
 
 // file is one file as a scan found it.
@@ -71,7 +70,7 @@ type visit struct {
 	*file
 	folder *folder
 	entry  *entry
-	opened *segment.Segment
+	opened *unpacked
 	// keep asks for the segment to stay in memory, if it is there and the budget allows.
 	keep bool
 }
@@ -150,7 +149,7 @@ func (f *folder) visit(ctx context.Context, file *file, examine func(context.Con
 
 // open returns the file's segment, which lasts until the visit ends, and learns its facts. If the file is no segment
 // that we can read, it returns nil and sets the fault.
-func (v *visit) open(ctx context.Context) (*segment.Segment, error) {
+func (v *visit) open(ctx context.Context) (*unpacked, error) {
 	if v.opened == nil {
 		v.opened = v.entry.held
 	}
@@ -180,7 +179,7 @@ func (v *visit) open(ctx context.Context) (*segment.Segment, error) {
 	}
 	v.opened, v.facts, v.fault = opened, nil, refusal
 	if opened != nil {
-		v.facts = v.folder.remember(v.name, v.Version, factsOf(opened))
+		v.facts = v.folder.remember(v.name, v.Version, factsOf(opened.Segment))
 	}
 	v.entry.facts, v.entry.fault = v.facts, v.fault
 	return opened, nil
@@ -197,7 +196,7 @@ func (v *visit) identify(ctx context.Context) (err error) {
 func (v *visit) end() {
 	catalog := v.folder.catalog
 	if v.opened != nil && v.opened != v.entry.held {
-		if v.keep && catalog.budget.take(v.opened) {
+		if v.keep && catalog.budget.take(v.opened.Segment) {
 			v.entry.held = v.opened
 		} else {
 			v.opened.Close()
@@ -210,7 +209,7 @@ func (v *visit) end() {
 }
 
 // read unpacks a file. If a version is given and the file is at another, it returns table.ErrStale.
-func (f *folder) read(ctx context.Context, name, version string) (*segment.Segment, segstore.Object, error) {
+func (f *folder) read(ctx context.Context, name, version string) (*unpacked, segstore.Object, error) {
 	if dir, ok := unpackedSegment(name); ok {
 		return nil, segstore.Object{}, table.Refuse(RuleUnsupportedSegment,
 			"%s is an unpacked segment; pack it as a .tar.gz or move it out of the store", f.catalog.store.Location(f.key(dir)))
@@ -226,5 +225,8 @@ func (f *folder) read(ctx context.Context, name, version string) (*segment.Segme
 		return nil, object, fmt.Errorf("segment %s: %w", name, table.ErrStale)
 	}
 	opened, err := Unpack(cancellable{ctx, body}, name)
-	return opened, object, err
+	if err != nil {
+		return nil, object, err
+	}
+	return newUnpacked(opened), object, nil
 }

@@ -79,16 +79,16 @@ func (f *folder) reset(e *entry, name, version string) {
 }
 
 // handOver gives up the entry's segment, if it holds one.
-func (f *folder) handOver(e *entry) *segment.Segment {
+func (f *folder) handOver(e *entry) *unpacked {
 	held := e.held
 	if e.held = nil; held != nil {
-		f.catalog.budget.give(held)
+		f.catalog.budget.give(held.Segment)
 	}
 	return held
 }
 
 // claim gives up a version of a segment, if it is held. It makes no entry, as a minion would never forget one.
-func (f *folder) claim(ctx context.Context, name, version string) (*segment.Segment, error) {
+func (f *folder) claim(ctx context.Context, name, version string) (*unpacked, error) {
 	f.mu.Lock()
 	_, known := f.entries[name]
 	f.mu.Unlock()

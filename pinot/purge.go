@@ -60,6 +60,11 @@ func (c *Config) CanRewrite(s *segment.Segment) (notes []string, err error) {
 //
 // It frees the segment's columns as it goes, so afterwards only its metadata may be read. The caller still closes it.
 func (c *Config) Purge(ctx context.Context, s *segment.Segment, job table.Job, keepEmpty bool) (*Purged, error) {
+	return c.purge(ctx, newUnpacked(s), job, keepEmpty)
+}
+
+func (c *Config) purge(ctx context.Context, old *unpacked, job table.Job, keepEmpty bool) (*Purged, error) {
+	s := old.Segment
 	if c.Upsert != nil {
 		return c.Mark(ctx, s, job)
 	}
@@ -68,7 +73,7 @@ func (c *Config) Purge(ctx context.Context, s *segment.Segment, job table.Job, k
 	outcome, dropped := &purged.Outcome, roaring.New()
 	options := rewrite.Options{Servers: c.servers(), Consume: true}
 	for i, work := range job.Work {
-		docs, err := c.Match(ctx, s, work.Request.Predicate)
+		docs, err := old.match(ctx, c, work.Request.Predicate, c.question(work.Request.Digest))
 		if err != nil {
 			return nil, err
 		}

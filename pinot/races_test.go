@@ -49,6 +49,26 @@ func TestOneRewriteServesEveryRequestAndTheFirstWinsARow(t *testing.T) {
 	require.Len(t, outcome.Timings, 4)
 }
 
+func TestAPurgeTakesOnlyItsOwnMatchesFromAListing(t *testing.T) {
+	for _, digested := range []bool{true, false} {
+		w := eventsWorld(t)
+		w.put("a", "a", "ann", "bob", "cy")
+		d := w.openWith(pinot.StoreOptions{TablesDir: w.tables, Memory: 1 << 20})
+		requests := []table.Request{d.Request(ann), d.Request(`"user" = 'bob'`), d.Request(`"user" = 'cy'`)}
+		for i := range requests {
+			if !digested {
+				requests[i].Digest = ""
+			}
+		}
+		listings, err := d.List(t.Context(), requests)
+		require.NoError(t, err)
+		_, err = d.Purge(t.Context(), pinottest.Job(listings[1].Units[0], requests[1]))
+		require.NoError(t, err)
+		require.Equal(t, 1, w.reads(), "the listing's segment was purged")
+		require.Equal(t, []string{"ann", "cy"}, w.users("a"))
+	}
+}
+
 func TestNoMatchLeavesTheFileAlone(t *testing.T) {
 	w, d, job := planned(t, 0, "ann", "bob")
 	job.Work[0].Request = d.Request(`"user" = 'nobody'`)

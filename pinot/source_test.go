@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/segpurge/segpurge/pinot"
+	"github.com/segpurge/segpurge/pinot/pinottest"
 	"github.com/segpurge/segpurge/predicate"
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segment/segmenttest"
@@ -122,4 +123,18 @@ func TestAnEditedConfigCountsAtOnce(t *testing.T) {
 	w.declare(`"dataType": "STRING"`)
 	_, err := d.List(t.Context(), []table.Request{request})
 	requireRefusal(t, err, predicate.RuleSchemaChanged)
+}
+
+func TestAPurgeNeverTakesMatchesFoundUnderAnotherConfig(t *testing.T) {
+	w := eventsWorld(t)
+	w.put("old", "old", "ann", "bob")
+	w.declare(`"dataType": "INT", "defaultNullValue": 7`)
+	d := w.openWith(pinot.StoreOptions{TablesDir: w.tables, Memory: 1 << 20})
+	request := d.Request(`n = 7 AND "user" = 'ann' OR n = 8 AND "user" = 'bob'`)
+	job := pinottest.Job(d.Listing(request).Units[0], request)
+	w.declare(`"dataType": "INT", "defaultNullValue": 8`)
+	_, err := d.Purge(t.Context(), job)
+	require.NoError(t, err)
+	require.Equal(t, 1, w.reads(), "the listing's segment was purged")
+	require.Equal(t, []string{"ann"}, w.users("old"))
 }

@@ -2,19 +2,16 @@ package pinot
 
 import (
 	"context"
-	"crypto/sha256"
 	"slices"
 
-	"github.com/segpurge/segpurge/predicate"
+	"github.com/RoaringBitmap/roaring/v2"
+
 	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/table"
 )
 
 // rememberedResults is how many predicates' results are kept for each file, unless one listing has more requests.
 const rememberedResults = 32
-
-// question identifies a predicate under a config. The zero value is a question whose answer is not remembered.
-type question [16]byte
 
 // result is what one predicate matches in one version of a file.
 type result struct {
@@ -48,10 +45,7 @@ func (t *storeTable) List(ctx context.Context, requests []table.Request) ([]tabl
 	}
 	l := &lister{scope: s, requests: requests, questions: make([]question, len(requests))}
 	for i, request := range requests {
-		if request.Digest != "" {
-			sum := sha256.Sum256(slices.Concat(s.fingerprint[:], []byte(request.Digest)))
-			l.questions[i] = question(sum[:])
-		}
+		l.questions[i] = s.question(request.Digest)
 	}
 	files, err := t.scan(ctx, l.examine)
 	if err != nil {
@@ -102,7 +96,11 @@ func (l *lister) answer(ctx context.Context, v *visit, i int) (result, error) {
 		if opened == nil {
 			return answer, err
 		}
-		if answer.found, err = l.find(ctx, opened, request.Predicate); err != nil {
+		docs, err := opened.match(ctx, l.Config, request.Predicate, answer.question)
+		if err != nil {
+			return answer, err
+		}
+		if answer.found, err = l.describe(opened.Segment, docs); err != nil {
 			return answer, err
 		}
 	}
@@ -113,13 +111,12 @@ func (l *lister) answer(ctx context.Context, v *visit, i int) (result, error) {
 	return answer, nil
 }
 
-func (l *lister) find(ctx context.Context, s *segment.Segment, p *predicate.Predicate) (*found, error) {
-	rows, err := l.Match(ctx, s, p)
-	if err != nil || rows.IsEmpty() {
-		return nil, err
+func (l *lister) describe(s *segment.Segment, docs *roaring.Bitmap) (f *found, err error) {
+	if docs.IsEmpty() {
+		return nil, nil
 	}
-	f := &found{rows: int64(rows.GetCardinality())}
+	f = &found{rows: int64(docs.GetCardinality())}
 	f.notes, f.refusal = l.CanRewrite(s)
-	f.span, err = l.Span(s, rows)
+	f.span, err = l.Span(s, docs)
 	return f, err
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/segpurge/segpurge/rewrite"
-	"github.com/segpurge/segpurge/segment"
 	"github.com/segpurge/segpurge/segstore"
 	"github.com/segpurge/segpurge/table"
 )
@@ -29,7 +28,7 @@ func (t *storeTable) Purge(ctx context.Context, job table.Job) (table.Outcome, e
 		return table.Outcome{}, err
 	}
 	download := time.Since(began)
-	purged, err := config.Purge(ctx, old, job, !detail.allowsDelete(old.Name))
+	purged, err := config.purge(ctx, old, job, !detail.allowsDelete(old.Name))
 	old.Close()
 	if err != nil {
 		return table.Outcome{}, err
@@ -81,7 +80,7 @@ func (t *storeTable) jobConfig(job table.Job) (*Config, unitDetail, error) {
 }
 
 // fetch returns the planned version of a segment: from the listing, if that kept it.
-func (t *storeTable) fetch(ctx context.Context, job table.Job) (*segment.Segment, segstore.Object, error) {
+func (t *storeTable) fetch(ctx context.Context, job table.Job) (*unpacked, segstore.Object, error) {
 	opened, err := t.claim(ctx, job.Unit, job.Version)
 	if err != nil {
 		return nil, segstore.Object{}, err
@@ -185,7 +184,7 @@ func (t *storeTable) Landed(ctx context.Context, announced table.Outcome) (table
 		return announced, false, err
 	}
 	defer current.Close()
-	if crcOf(current) != announced.NewCRC {
+	if crcOf(current.Segment) != announced.NewCRC {
 		return announced, false, nil
 	}
 	announced.NewVersion = object.Version

@@ -2,7 +2,6 @@ package pinot
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -46,8 +45,7 @@ func (t *storeTable) listUpsert(ctx context.Context, s scope, requests []table.R
 }
 
 func (f *storeFinder) Select(ctx context.Context, p *predicate.Predicate) ([]UpsertPart, error) {
-	sum := sha256.Sum256(slices.Concat(f.scope.fingerprint[:], p.Marshal()))
-	l := &lister{scope: f.scope, requests: []table.Request{{Predicate: p}}, questions: []question{question(sum[:])}}
+	l := &lister{scope: f.scope, requests: []table.Request{{Predicate: p}}, questions: []question{f.scope.question(string(p.Marshal()))}}
 	files, err := f.scan(ctx, l.examine)
 	if err != nil {
 		return nil, err
@@ -93,5 +91,5 @@ func (f *storeFinder) open(ctx context.Context, listed file) (*segment.Segment, 
 		release()
 		return nil, nil, err
 	}
-	return opened, release, nil
+	return opened.Segment, release, nil
 }
