@@ -24,6 +24,8 @@ type survey struct {
 	s      *snapshot
 	q      *querier
 	routed map[string]bool
+	// uncommitted is the rows of each segment whose metadata does not count them yet. Only a plan asks for it.
+	uncommitted map[string]int64
 }
 
 // answer is what the broker says of one request.
@@ -48,6 +50,11 @@ func (t *Table) List(ctx context.Context, requests []table.Request) ([]table.Lis
 	for i, request := range requests {
 		if answers[i], err = v.ask(ctx, request); err != nil {
 			return nil, err
+		}
+	}
+	if slices.ContainsFunc(requests, func(r table.Request) bool { return r.ID == "" && !r.CountOnly }) {
+		if v.uncommitted, err = v.countUncommitted(ctx); err != nil {
+			return nil, fmt.Errorf("count the rows of consuming segments: %w", err)
 		}
 	}
 	if v.d.Upsert != nil && slices.ContainsFunc(answers, func(a *answer) bool { return !a.exact || !a.request.CountOnly }) {
@@ -104,6 +111,19 @@ func (v *survey) ask(ctx context.Context, request table.Request) (*answer, error
 	return a, nil
 }
 
+func (v *survey) countUncommitted(ctx context.Context) (map[string]int64, error) {
+	var names []string
+	for _, name := range v.s.liveSegments() {
+		if v.routed[name] && !v.s.segments[name].Committed() {
+			names = append(names, literal(name))
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return v.q.count(ctx, []string{segmentColumn + " IN (" + strings.Join(names, ", ") + ")"}, true)
+}
+
 // render asks for every row if the broker might replace one of the predicate's expressions with another.
 func (d *definition) render(p *predicate.Predicate) predicate.Rendering {
 	for _, expression := range d.overridden {
@@ -140,7 +160,7 @@ func (v *survey) outline(request table.Request) table.Listing {
 	for _, name := range v.s.liveSegments() {
 		segment := v.s.segments[name]
 		listing.TotalUnits++
-		listing.TotalRows += max(segment.Rows, 0)
+		listing.TotalRows += max(segment.Rows, v.uncommitted[name])
 		if request.Timeline && !segment.Span.Start.IsZero() {
 			listing.Timeline = append(listing.Timeline, table.Extent{Name: name, Span: segment.Span})
 		}

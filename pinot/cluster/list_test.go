@@ -175,3 +175,14 @@ func TestAMinionCallsNoBroker(t *testing.T) {
 	require.Equal(t, []int64{2}, outcome.Rows)
 	require.Len(t, fake.Queries(), before)
 }
+
+func TestABrokersRefusalNamesTheTableThatItMustAllow(t *testing.T) {
+	fake, h := start(t)
+	events := h.CreateEvents("some")
+	broker := clustertest.NewProxy(t, fake.BrokerURL)
+	h.Options.Connection.Broker = broker.URL
+	broker.On("POST /query", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusForbidden) })
+	_, err := h.Plan(events.Raw, bob)
+	requireRule(t, "cluster-access", err)
+	require.ErrorContains(t, err, `let this user query "`+events.Raw+`_OFFLINE"`)
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -122,6 +123,8 @@ func (q *querier) rows(ctx context.Context, sql string, skipUpsert bool) ([][]an
 			return nil, &table.Wait{Phase: PhaseConvergence, Reason: failure.Error()}
 		case ok && slices.Contains(failure.Codes, pinotapi.CodeInvalid) && q.page > smallestPage:
 			q.page /= 10
+		case pinotapi.Status(err) == http.StatusForbidden:
+			return nil, fmt.Errorf("the broker must let this user query %s, by that full name: %w", q.from, err)
 		default:
 			return rows, err
 		}

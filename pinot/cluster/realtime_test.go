@@ -32,6 +32,7 @@ func TestAConsumingSegmentWithMatchesIsNeverUploadedOverNorDone(t *testing.T) {
 	plan, err := h.Plan("clicks", bob)
 	require.NoError(t, err)
 	require.EqualValues(t, 4, plan.Summary.MatchingRows)
+	require.EqualValues(t, 12, plan.Summary.TotalRows, "the total has the consuming rows too, as the matches do")
 	require.Equal(t, []tasks.SkipGroup{{Reason: table.Consuming, Count: 1, Segments: names[1:]}}, plan.Skipped)
 
 	h.Wipe()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
 	"github.com/segpurge/segpurge/table"
 )
 
@@ -85,8 +87,10 @@ func (t *Table) deletedFolder() string { return "Deleted_Segments/" + t.name.Raw
 
 // Seal asks the servers to commit the named segments, if they are still consuming.
 func (t *Table) Seal(ctx context.Context, units []string) error {
-	if err := t.client.ForceCommit(ctx, t.name, units); err != nil {
-		return fmt.Errorf("seal the consuming segments: %w", err)
+	err := t.client.ForceCommit(ctx, t.name, units)
+	if reply, ok := errors.AsType[*pinotapi.StatusError](err); ok && strings.HasPrefix(reply.Message, "Force commit disabled") {
+		return table.Refuse(RuleForceCommit, "Pinot will not force a commit on %s, since replicas of a table with partial upserts or "+
+			"out-of-order handling could then differ; run the purge again without forcing one, and it waits for the commit", t.name)
 	}
-	return nil
+	return err
 }

@@ -20,6 +20,7 @@ const (
 	RuleCRCMismatch     = "crc-mismatch"
 	RuleBrokerDisagrees = "broker-disagrees"
 	RuleUploadRejected  = "upload-rejected"
+	RuleForceCommit     = "force-commit-disabled"
 	RuleRefreshDeleted  = "refresh-deleted"
 )
 

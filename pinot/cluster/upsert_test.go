@@ -18,6 +18,7 @@ import (
 	"github.com/segpurge/segpurge/segment/segmenttest"
 	"github.com/segpurge/segpurge/segment/stored"
 	"github.com/segpurge/segpurge/table"
+	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
 )
 
@@ -119,6 +120,16 @@ func TestUpsertWaitsForVersionsInAConsumingSegment(t *testing.T) {
 			h.Purged(name, 1)
 		})
 	}
+}
+
+func TestARefusedForceCommitIsNotTriedAgain(t *testing.T) {
+	fake, h := start(t)
+	name := h.Create(usersDefinition(t).With("upsertConfig", `{"mode":"PARTIAL","deleteRecordColumn":"deleted"}`))
+	fake.Consume(name, 0, versions(t, "1 1 bob"))
+	fake.Consume(name, 0, versions(t, "2 1 bob"))
+	result := h.Failed(h.Start("users", bob, taskconfig.ForceCommit, "true"), cluster.RuleForceCommit)
+	require.Equal(t, tasks.PhaseConsuming, result.Phase)
+	require.EqualValues(t, 1, result.RowsPurged, "the committed segment is purged all the same")
 }
 
 func TestUpsertKeepsAVersionThatArrivesDuringThePurge(t *testing.T) {

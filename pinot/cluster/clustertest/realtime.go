@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
 )
 
@@ -68,6 +70,9 @@ func (f *Fake) forceCommit(r *http.Request) answer {
 	t := f.tables[r.PathValue("table")+"_REALTIME"]
 	if t == nil {
 		return failed(http.StatusNotFound, "Table %s_REALTIME not found!", r.PathValue("table"))
+	}
+	if gjson.GetBytes(t.config, "upsertConfig.mode").Str == "PARTIAL" {
+		return failed(http.StatusInternalServerError, "Force commit disabled for table: %s.", t.name)
 	}
 	asked := r.FormValue("segments")
 	for _, segment := range sortedKeys(t.ideal) {

@@ -118,6 +118,9 @@ func TestTheFakeAnswersAsTheRecordings(t *testing.T) {
 			s.admin.Delete(s.orders, "orders_2")
 			s.admin.PushURI(s.orders, origin.URL)
 		},
+		"force-commit-disabled": func(t *testing.T, s *stage) {
+			s.admin.Create(Define(t, "cluster/events").Named("profiles3948").Realtime().With("upsertConfig", `{"mode":"PARTIAL"}`))
+		},
 		"force-commit realtime-upload-refresh": func(t *testing.T, s *stage) {
 			clicks := s.admin.Create(Define(t, "cluster/events").Named("clicks").Realtime())
 			s.admin.Push(clicks, Relabel(t, Events(t, "some"), "clicks__0__0__20270102T0855Z", "3156691680"))
