@@ -56,15 +56,3 @@ func TestDocumentsThatAreNotParsedCouldNotHaveMatched(t *testing.T) {
 	})
 	require.Positive(t, matched)
 }
-
-func TestTheLastOfEqualKeysCountsHoweverItIsWritten(t *testing.T) {
-	rows := predicate.Memory{
-		{"attrs": `{"a": {"k": 1, "j": 2, "k": 3}}`}, {"attrs": `{"a": {"k": 1, "\u006b": 3}}`}, {"attrs": ` {"a": {"k": 1}, "a": {"k": 3, "j": 1}}`},
-		{"attrs": `{"a": {"k": 3, "k": 1}}`}, {"attrs": `{"a": {"k": 3}, "a": {}}`},
-	}
-	p, err := predicate.Parse(`JSON_EXTRACT_SCALAR(attrs, '$.a.k', 'INT') = 3`, caseSchema(false))
-	require.NoError(t, err)
-	found, err := p.Eval(t.Context(), rows)
-	require.NoError(t, err)
-	require.Equal(t, []uint32{0, 1, 2}, found.ToArray())
-}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/go-faster/jx"
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 )
@@ -47,6 +48,7 @@ type tester struct {
 	buffers [][]byte
 	scratch []byte
 	clues   clues
+	decoder jx.Decoder
 	json    jsonMatcher
 	err     error
 }
@@ -68,7 +70,7 @@ func (t *tester) test(v Value) verdict {
 			continue
 		}
 		var found presence
-		if v, found = s.extract.apply(v.Bytes); found == missing && t.leaf.op == opNotNull {
+		if v, found = s.extract.apply(&t.decoder, v.Bytes); found == missing && t.leaf.op == opNotNull {
 			return fail
 		} else if found != present {
 			return unknown
@@ -77,7 +79,7 @@ func (t *tester) test(v Value) verdict {
 	if t.leaf.op != opJSONMatch {
 		return verdictOf(t.leaf.passes(t.order, v, &t.scratch))
 	}
-	result, err := t.json.match(v.Bytes)
+	result, err := t.json.match(&t.decoder, v.Bytes)
 	if t.err == nil {
 		t.err = err
 	}
