@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/segpurge/segpurge/table"
@@ -12,11 +13,7 @@ import (
 func Plan(plan *tasks.Plan) string {
 	s, summary := newSheet(), plan.Summary
 	s.line("Plan for %s", strings.ReplaceAll(plan.Table, ",", ", "))
-	units := "Files"
 	for _, part := range plan.Tables {
-		if part.Kind == table.Pinot {
-			units = "Segments"
-		}
 		if len(plan.Tables) > 1 {
 			s.field("Table", fmt.Sprintf("%s: %s in %s", part.Table, Count(part.MatchingRows, "row"), Count(part.Segments, unitOf(part.Kind))))
 		}
@@ -25,7 +22,7 @@ func Plan(plan *tasks.Plan) string {
 		s.field("Time span", period(part.Span))
 	}
 	s.field("Rows", fmt.Sprintf("%s to delete, of %s", number(summary.MatchingRows), number(summary.TotalRows)))
-	s.field(units, fmt.Sprintf("%s to change and %s to delete whole, of %s", number(summary.PurgeCount), number(summary.DeleteCount), number(summary.TotalSegments)))
+	s.field(unitsOf(plan.Tables), fmt.Sprintf("%s to change and %s to delete whole, of %s", number(summary.PurgeCount), number(summary.DeleteCount), number(summary.TotalSegments)))
 	for _, group := range plan.Skipped {
 		s.field("Skipped", strings.TrimSpace(fmt.Sprintf("%s (%s) %s", number(group.Count), group.Reason, strings.Join(group.Segments, ", "))))
 	}
@@ -46,4 +43,15 @@ func Plan(plan *tasks.Plan) string {
 	s.each("Note", plan.Notes)
 	s.each("Warning", summary.Warnings)
 	return s.String()
+}
+
+func unitsOf(tables []tasks.TablePlan) string {
+	isPinot := func(part tasks.TablePlan) bool { return part.Kind == table.Pinot }
+	switch {
+	case !slices.ContainsFunc(tables, isPinot):
+		return "Files"
+	case slices.ContainsFunc(tables, func(part tasks.TablePlan) bool { return !isPinot(part) }):
+		return "Segments and files"
+	}
+	return "Segments"
 }
