@@ -174,16 +174,7 @@ func offer(folders []string) string {
 	if len(folders) == 0 {
 		return "a store is the folder above the tables' folders"
 	}
-	return "it has " + abridge(folders)
-}
-
-// abridge names the first few of a list.
-func abridge(names []string) string {
-	const shown = 10
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
+	return "it has " + table.Abridge(folders, ", ")
 }
 
 // Open touches neither the store nor the configs.

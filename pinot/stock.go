@@ -55,14 +55,14 @@ func takeStock(s scope, files []*file) *stock {
 		}
 	}
 	if len(strays) > 0 {
-		k.warn("STRAY_FILES", "These files are not readable segments, so any rows in them will remain: %s.", abridge(strays))
+		k.warn("STRAY_FILES", "These files are not readable segments, so any rows in them will remain: %s.", table.Abridge(strays, ", "))
 	}
 	if len(repeated) > 0 {
-		k.warn("DUPLICATE_SEGMENTS", "These segments are in more than one file, and each file will be purged: %s.", abridge(repeated))
+		k.warn("DUPLICATE_SEGMENTS", "These segments are in more than one file, and each file will be purged: %s.", table.Abridge(repeated, ", "))
 	}
 	if len(pushed) > 0 {
 		k.warn("PUSHED_SEGMENTS", "These segments did not come from the stream, and are purged as part of %s because table.json has no OFFLINE half: %s.",
-			s.Name, abridge(pushed))
+			s.Name, table.Abridge(pushed, ", "))
 	}
 	return k
 }
@@ -185,5 +185,5 @@ func refuseAll(refusals []fileError) error {
 	for i, refusal := range refusals[1:] {
 		others[i] = refusal.name
 	}
-	return table.Refuse(first.Rule, "%w; also refused: %s", first.Err, abridge(others))
+	return table.Refuse(first.Rule, "%w; also refused: %s", first.Err, table.Abridge(others, ", "))
 }

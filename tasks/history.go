@@ -3,7 +3,6 @@ package tasks
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/segpurge/segpurge/table"
 )
@@ -15,8 +14,6 @@ const (
 	maxIdleVisits = 2
 	// maxFailedUnits is where a fault is taken to be the table's and not a unit's.
 	maxFailedUnits = 50
-	// namedInMessage is how many units an error spells out.
-	namedInMessage = 5
 )
 
 // history is a leg's closed subtasks, by unit. It tells work that is left from work that did not take.
@@ -138,12 +135,4 @@ func (h *history) obstacle(unit table.Unit, resumedAt int) (problem string, undo
 		return fmt.Sprintf("it still matches after %d attempts, as it keeps changing", visits), nil
 	}
 	return "", nil
-}
-
-// abridged joins the first few items and counts the rest.
-func abridged(items []string, separator string) string {
-	if len(items) <= namedInMessage {
-		return strings.Join(items, separator)
-	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:namedInMessage], separator), separator, len(items)-namedInMessage)
 }

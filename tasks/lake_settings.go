@@ -67,7 +67,7 @@ func parseLakeSettings(name string, configs taskconfig.Configs) (*lakeSettings, 
 		r.refuse("s3.accessKey and s3.secretKey go together")
 	}
 	if len(r.unread) > 0 {
-		r.refuse("a lake table has no such setting: %s", abridged(slices.Sorted(maps.Keys(r.unread)), ", "))
+		r.refuse("a lake table has no such setting: %s", table.Abridge(slices.Sorted(maps.Keys(r.unread)), ", "))
 	}
 	return l, r.err
 }

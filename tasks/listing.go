@@ -204,7 +204,7 @@ func (t triage) failure() *Failure {
 	if len(t.undone) > 0 {
 		phase = PhaseVerification
 	}
-	return &Failure{phase, RuleSegmentsFailed, "could not purge " + abridged(t.stuck, "; ")}
+	return &Failure{phase, RuleSegmentsFailed, "could not purge " + table.Abridge(t.stuck, "; ")}
 }
 
 // sealConsuming asks once for each consuming unit to be closed, if the user allowed it.
@@ -233,7 +233,7 @@ func waitFor(blocked []table.Skip) *table.Wait {
 		return &table.Wait{Reason: "the listing is incomplete and names no segment"}
 	}
 	names := mapped(blocked, func(skip table.Skip) string { return fmt.Sprintf("%s (%s)", skip.Name, skip.Reason) })
-	wait := &table.Wait{Reason: "matches may be in segments that cannot be rewritten yet: " + abridged(names, ", "), Phase: PhaseConvergence}
+	wait := &table.Wait{Reason: "matches may be in segments that cannot be rewritten yet: " + table.Abridge(names, ", "), Phase: PhaseConvergence}
 	if slices.ContainsFunc(blocked, func(skip table.Skip) bool { return skip.Reason == table.Consuming }) {
 		wait.Phase = PhaseConsuming
 	}

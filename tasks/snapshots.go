@@ -47,7 +47,7 @@ func (s *Scheduler) pin(ctx context.Context, t *target) error {
 	case asked == "":
 		t.request.Snapshot = r.Active[len(r.Active)-1]
 	case !slices.Contains(r.Active, asked):
-		return table.Refuse(RuleSnapshotInactive, "snapshot %s of %s is not active; these are: %s", asked, r.Table, abridged(r.Active, ", "))
+		return table.Refuse(RuleSnapshotInactive, "snapshot %s of %s is not active; these are: %s", asked, r.Table, table.Abridge(r.Active, ", "))
 	}
 	t.description.Notes = append(slices.Clone(t.description.Notes),
 		fmt.Sprintf("%s was read at its active snapshot %s. A purge works on the table's head, which may be newer.", r.Table, t.request.Snapshot))

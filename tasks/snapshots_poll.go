@@ -87,7 +87,7 @@ func (y *syncer) awaitMinions(ctx context.Context, snapshot string) error {
 			return nil
 		}
 		if time.Since(started) >= settings.readinessTimeout {
-			return table.Refuse(RuleReadinessTimeout, "not ready for snapshot %s after %s: %s", snapshot, settings.readinessTimeout, abridged(unready, ", "))
+			return table.Refuse(RuleReadinessTimeout, "not ready for snapshot %s after %s: %s", snapshot, settings.readinessTimeout, table.Abridge(unready, ", "))
 		}
 		if err := pause(ctx, nil, y.policy.tick()/4); err != nil {
 			return err

@@ -83,7 +83,7 @@ func (s *Scheduler) validate(ctx context.Context, request Request, countOnly boo
 	}
 	v.keys.fresh = nil
 	if len(config.Ignored) > 0 {
-		v.warn("IGNORED_KEYS", "these keys mean nothing here: %s", abridged(config.Ignored, ", "))
+		v.warn("IGNORED_KEYS", "these keys mean nothing here: %s", table.Abridge(config.Ignored, ", "))
 	}
 	return v, nil
 }

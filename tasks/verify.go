@@ -59,12 +59,12 @@ func (d *driver) recordVerification(ctx context.Context, seen *record, verificat
 func shortfall(verification table.Verification) *Failure {
 	if unconfirmed := receipt.Unconfirmed(verification.Replicas); len(unconfirmed) > 0 {
 		names := mapped(unconfirmed, func(r table.Replica) string { return r.Unit + " on " + r.Server })
-		return &Failure{PhaseVerification, "replicas-unconfirmed", "these replicas are not confirmed: " + abridged(names, ", ")}
+		return &Failure{PhaseVerification, "replicas-unconfirmed", "these replicas are not confirmed: " + table.Abridge(names, ", ")}
 	}
 	held := slices.DeleteFunc(slices.Clone(verification.Remaining), func(c table.Copy) bool { return !c.Incomplete })
 	if len(held) == 0 {
 		return nil
 	}
 	names := mapped(held, func(c table.Copy) string { return fmt.Sprintf("%s %s", c.Kind, c.Location) })
-	return &Failure{PhaseVerification, RuleCopiesRemain, "no query finds the rows, but copies remain: " + abridged(names, ", ")}
+	return &Failure{PhaseVerification, RuleCopiesRemain, "no query finds the rows, but copies remain: " + table.Abridge(names, ", ")}
 }

@@ -120,7 +120,7 @@ func (p *planner) warnOfMissingSegments(listing table.Listing) {
 		found[skip.Name] = true
 	}
 	if missing := slices.DeleteFunc(names, func(name string) bool { return found[name] }); len(missing) > 0 {
-		p.warn("SEGMENTS_NOT_FOUND", "the table has no segment named %s", abridged(missing, ", "))
+		p.warn("SEGMENTS_NOT_FOUND", "the table has no segment named %s", table.Abridge(missing, ", "))
 	}
 }
 
@@ -137,7 +137,7 @@ func (p *planner) earlierTasks(ctx context.Context, tableName string, listing ta
 	if len(records) == 0 {
 		return nil, nil
 	}
-	p.warn("INCOMPLETE_TASKS", "earlier purges of %s are not complete: %s", tableName, abridged(mapped(records, func(r *record) string { return r.Name }), ", "))
+	p.warn("INCOMPLETE_TASKS", "earlier purges of %s are not complete: %s", tableName, table.Abridge(mapped(records, func(r *record) string { return r.Name }), ", "))
 	digest, err := p.digest(ctx, p.v.fingerprint)
 	if err != nil {
 		return nil, err

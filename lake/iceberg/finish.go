@@ -203,7 +203,7 @@ func (w *sweep) keptCopies(kept map[int64][]keeper) []table.Copy {
 			names = append(names, lake.FileName(path))
 		}
 		again := "run the request again after " + until[k].Add(time.Second).UTC().Format(time.RFC3339) + ", or with a shorter --history-retention"
-		copies = append(copies, table.Copy{Kind: k.kind, Location: k.name + " (" + abridged(names) + ")", Goes: cmp.Or(k.remedy, again), Incomplete: true})
+		copies = append(copies, table.Copy{Kind: k.kind, Location: k.name + " (" + table.Abridge(names, ", ") + ")", Goes: cmp.Or(k.remedy, again), Incomplete: true})
 	}
 	return copies
 }

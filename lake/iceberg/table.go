@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	ice "github.com/apache/iceberg-go"
@@ -109,7 +108,7 @@ func (r *reader) warnings(options table.Options) []table.Warning {
 		}
 	}
 	if slices.Sort(refs); len(refs) > 0 {
-		warn("OTHER_REFS", "only the main branch is purged; matching rows stay readable through %s", abridged(refs))
+		warn("OTHER_REFS", "only the main branch is purged; matching rows stay readable through %s", table.Abridge(refs, ", "))
 	}
 	switch age := r.maxAge(r.Ref(), options.HistoryRetention); {
 	case !options.Erase:
@@ -123,13 +122,4 @@ func (r *reader) warnings(options table.Options) []table.Warning {
 		warn("HISTORY_EXPIRES", "snapshots older than the retention expire, up to the newest that holds the rows; time travel to them ends, and queries still running on them fail")
 	}
 	return warnings
-}
-
-// abridged lists the first few items.
-func abridged(items []string) string {
-	const shown = 10
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-	}
-	return strings.Join(items, ", ")
 }

@@ -87,7 +87,7 @@ func (t *Table) verifyReplicas(ctx context.Context, s *snapshot, outcomes []tabl
 	case len(unasked) > 0:
 		verification.Notes = []string{fmt.Sprintf("The admin port of %s did not answer. Its replicas of the segments purged in the "+
 			"last day are confirmed only by a reload through the controller, and its other replicas were not checked.",
-			some(slices.Sorted(maps.Keys(unasked))))}
+			table.Abridge(slices.Sorted(maps.Keys(unasked)), ", "))}
 	case wait == nil:
 		verification.Notes = []string{fmt.Sprintf("All %d replicas of the table's %d segments are in their ideal state, and each "+
 			"replica of an uploaded segment serves the controller's CRC.", len(replicas)-len(gone), len(names))}

@@ -234,7 +234,7 @@ func (v *survey) settleDispute(ctx context.Context, names []string) error {
 		return nil
 	}
 	return table.Refuse(RuleBrokerDisagrees, "the broker still finds matching rows in %s, but the file with the controller's CRC has "+
-		"none; the servers hold other rows than that file, or read a column differently", some(names))
+		"none; the servers hold other rows than that file, or read a column differently", table.Abridge(names, ", "))
 }
 
 // vet refuses a plan that could not be carried out, and then applies the request's limit.
@@ -266,7 +266,7 @@ func (v *survey) conclude(listing *table.Listing, limit int) {
 	if last != nil {
 		listing.Warnings = append(listing.Warnings, table.Warning{
 			Code: "PARTITION_NOT_CONSUMING",
-			Text: "No consuming segment follows " + some(last) + ". Pinot's retention does not spare a partition's last segment " +
+			Text: "No consuming segment follows " + table.Abridge(last, ", ") + ". Pinot's retention does not spare a partition's last segment " +
 				"once it has been replaced. Resume consumption before it expires, or the stream is read again.",
 		})
 	}

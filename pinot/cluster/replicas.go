@@ -142,7 +142,7 @@ func waitFor(replicas []replica) *table.Wait {
 			names = append(names, r.String())
 		}
 		if names != nil {
-			return &table.Wait{Phase: kind.phase, Reason: fmt.Sprintf(kind.format, some(names))}
+			return &table.Wait{Phase: kind.phase, Reason: fmt.Sprintf(kind.format, table.Abridge(names, ", "))}
 		}
 	}
 	return nil

@@ -55,5 +55,5 @@ func (t *Table) waitForRivals(request table.Request, writes int, rivals []string
 	if len(rivals) == 0 {
 		return nil
 	}
-	return &table.Wait{Phase: PhaseTasks, Reason: "these began before the purge ended, and may publish purged rows: " + some(rivals)}
+	return &table.Wait{Phase: PhaseTasks, Reason: "these began before the purge ended, and may publish purged rows: " + table.Abridge(rivals, ", ")}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/segpurge/segpurge/pinot"
 	"github.com/segpurge/segpurge/pinot/cluster/pinotapi"
@@ -123,13 +122,4 @@ func (s *snapshot) actionOnEmptied(name string) table.Action {
 		return table.Rewrite
 	}
 	return table.Delete
-}
-
-// some lists the first few names, for a message.
-func some(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

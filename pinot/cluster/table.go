@@ -126,6 +126,6 @@ func (t *Table) taskWarnings(ctx context.Context) []table.Warning {
 	}
 	return []table.Warning{{
 		Code: "ACTIVE_TASKS_PRESENT",
-		Text: "Pinot is running tasks on this table. The purge will wait for those that could bring rows back: " + some(names) + ".",
+		Text: "Pinot is running tasks on this table. The purge will wait for those that could bring rows back: " + table.Abridge(names, ", ") + ".",
 	}}
 }

@@ -2,12 +2,11 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"github.com/segpurge/segpurge/api"
 	"github.com/segpurge/segpurge/api/client"
 	"github.com/segpurge/segpurge/cmd/internal/wiring"
+	"github.com/segpurge/segpurge/table"
 	"github.com/segpurge/segpurge/tasks"
 	"github.com/segpurge/segpurge/tasks/receipt"
 	"github.com/segpurge/segpurge/tasks/taskconfig"
@@ -77,16 +76,12 @@ func (t *Target) open(ctx context.Context, out *console, receipts *wiring.Receip
 }
 
 func needTable(ctx context.Context, tables func(context.Context) ([]string, error)) error {
-	const shown = 20
 	names, err := tables(ctx)
 	if err != nil {
 		return err
 	}
-	if len(names) > shown {
-		names = append(names[:shown:shown], fmt.Sprintf("and %d more", len(names)-shown))
-	}
 	if len(names) == 0 {
 		return usage("give --table, though no table was found there")
 	}
-	return usage("give --table: there is %s", strings.Join(names, ", "))
+	return usage("give --table: there is %s", table.Abridge(names, ", "))
 }
