@@ -50,8 +50,8 @@ func (l literal) floor(c Column, lake bool) (v Value, exact bool, err error) {
 	case Float, Double:
 		v.Float, problem = parseFloat(l.text, c.Type)
 	case Decimal:
-		var ok bool
-		if v, ok = ParseDecimal(l.text); !ok {
+		d, ok := parseDecimal(l.text)
+		if v.Bytes = d.append(nil); !ok {
 			problem = notANumber
 		}
 	case Boolean:

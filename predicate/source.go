@@ -22,12 +22,6 @@ func AppendDecimal(dst, unscaled []byte, scale int) []byte {
 	return append(binary.BigEndian.AppendUint16(dst, uint16(scale)), unscaled...)
 }
 
-// ParseDecimal reads a decimal number, with or without an exponent.
-func ParseDecimal(text string) (Value, bool) {
-	d, ok := parseDecimal(text)
-	return Value{Bytes: d.append(nil)}, ok
-}
-
 // Source is rows to evaluate a predicate on, numbered from 0: a Pinot segment or a Parquet row group.
 type Source interface {
 	NumRows() int

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"encoding/json"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -198,7 +199,7 @@ func (c *column) parse(text string) (value predicate.Value, ok bool) {
 			value.Int = 1
 		}
 	case predicate.Decimal:
-		return predicate.ParseDecimal(text)
+		return parseDecimal(text)
 	case predicate.Date, predicate.Timestamp:
 		instant, ok := parseTime(text)
 		if value.Int = instant.UnixMicro(); c.Type == predicate.Date {
@@ -221,4 +222,25 @@ func parseTime(text string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
+}
+
+// decimalBytes holds any decimal of Delta's 38 digits.
+const decimalBytes = 17
+
+func parseDecimal(text string) (predicate.Value, bool) {
+	digits, exponent, scientific := strings.Cut(strings.ToUpper(text), "E")
+	whole, fraction, _ := strings.Cut(digits, ".")
+	shift, err := strconv.ParseInt(exponent, 10, 8)
+	if (scientific && err != nil) || len(digits) > 100 {
+		return predicate.Value{}, false
+	}
+	unscaled, ok := new(big.Int).SetString(whole+fraction, 10)
+	if !ok || unscaled.BitLen() >= decimalBytes*8 {
+		return predicate.Value{}, false
+	}
+	if unscaled.Sign() < 0 {
+		unscaled.Add(unscaled, new(big.Int).Lsh(big.NewInt(1), decimalBytes*8))
+	}
+	stored := unscaled.FillBytes(make([]byte, decimalBytes))
+	return predicate.Value{Bytes: predicate.AppendDecimal(nil, stored, len(fraction)-int(shift))}, true
 }

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,6 +58,10 @@ func TestPartitionValuesParse(t *testing.T) {
 	require.Equal(t, float64(float32(0.1)), parse("float", "0.1").Float)
 	for text, want := range map[string]string{"-12.50": "-12.50", "0E-8": "0.00000000", "1.5E+3": "1500"} {
 		require.Equal(t, want, parquetfile.DecimalText(parse("decimal", text).Bytes))
+	}
+	for _, tooLarge := range []string{"1E200", strings.Repeat("9", 50), strings.Repeat("0", 101)} {
+		_, ok := (&column{Column: primitives["decimal"]}).parse(tooLarge)
+		require.False(t, ok, tooLarge)
 	}
 }
 
