@@ -73,7 +73,7 @@ func (c *Config) purge(ctx context.Context, old *unpacked, job table.Job, keepEm
 	outcome, dropped := &purged.Outcome, roaring.New()
 	options := rewrite.Options{Servers: c.servers(), Consume: true}
 	for i, work := range job.Work {
-		docs, err := old.match(ctx, c, work.Request.Predicate, c.question(work.Request.Digest))
+		docs, err := old.match(ctx, c, work.Request.Predicate, c.question([]byte(work.Request.Digest)))
 		if err != nil {
 			return nil, err
 		}

@@ -3,7 +3,6 @@ package pinot
 import (
 	"context"
 	"crypto/sha256"
-	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 
@@ -14,13 +13,15 @@ import (
 // question identifies a predicate under a config. The zero value is a question whose answer is not remembered.
 type question [16]byte
 
-// question takes a text that only equal predicates share, or none.
-func (c *Config) question(identity string) question {
-	if identity == "" {
+// question takes bytes that only equal predicates share, or none.
+func (c *Config) question(identity []byte) question {
+	if len(identity) == 0 {
 		return question{}
 	}
-	sum := sha256.Sum256(slices.Concat(c.fingerprint[:], []byte(identity)))
-	return question(sum[:])
+	sum := sha256.New()
+	sum.Write(c.fingerprint[:])
+	sum.Write(identity)
+	return question(sum.Sum(nil))
 }
 
 // unpacked is an open segment with the docs that listings found in it, so that its purge need not find them again.

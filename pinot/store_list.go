@@ -45,7 +45,7 @@ func (t *storeTable) List(ctx context.Context, requests []table.Request) ([]tabl
 	}
 	l := &lister{scope: s, requests: requests, questions: make([]question, len(requests))}
 	for i, request := range requests {
-		l.questions[i] = s.question(request.Digest)
+		l.questions[i] = s.question([]byte(request.Digest))
 	}
 	files, err := t.scan(ctx, l.examine)
 	if err != nil {

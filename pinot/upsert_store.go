@@ -45,7 +45,7 @@ func (t *storeTable) listUpsert(ctx context.Context, s scope, requests []table.R
 }
 
 func (f *storeFinder) Select(ctx context.Context, p *predicate.Predicate) ([]UpsertPart, error) {
-	l := &lister{scope: f.scope, requests: []table.Request{{Predicate: p}}, questions: []question{f.scope.question(string(p.Marshal()))}}
+	l := &lister{scope: f.scope, requests: []table.Request{{Predicate: p}}, questions: []question{f.scope.question(p.Marshal())}}
 	files, err := f.scan(ctx, l.examine)
 	if err != nil {
 		return nil, err
