@@ -15,11 +15,7 @@ func selectedDocuments(t *testing.T, where string, documents ...string) []uint32
 	for _, document := range documents {
 		rows = append(rows, map[string]any{"attrs": document})
 	}
-	p, err := predicate.Parse(where, caseSchema(false))
-	require.NoError(t, err)
-	found, err := p.Eval(t.Context(), rows)
-	require.NoError(t, err)
-	return found.ToArray()
+	return rowsOf(t, mustParse(t, where, caseSchema(false)), rows)
 }
 
 func TestTheLastOfEqualKeysCountsHoweverItIsWritten(t *testing.T) {

@@ -42,9 +42,7 @@ func TestDocumentsThatAreNotParsedCouldNotHaveMatched(t *testing.T) {
 					if sql[0] == '"' {
 						sql = "JSON_MATCH(attrs, '" + strings.ReplaceAll(sql, "'", "''") + "')"
 					}
-					p, err := predicate.Parse(not+sql, caseSchema(false))
-					require.NoError(t, err)
-					found, err := p.Eval(t.Context(), rows)
+					found, err := mustParse(t, not+sql, caseSchema(false)).Eval(t.Context(), rows)
 					require.NoError(t, err)
 					return found.ToArray()
 				}

@@ -43,8 +43,7 @@ func TestAScanThatIsSharedAmongCoresTestsEveryRow(t *testing.T) {
 	for sql, passes := range map[string]func(row uint32) bool{
 		"s LIKE '%3'": func(row uint32) bool { return row%10 == 3 }, "LENGTH(s) <> 0": func(uint32) bool { return true },
 	} {
-		p, err := predicate.Parse(sql, caseSchema(false))
-		require.NoError(t, err)
+		p := mustParse(t, sql, caseSchema(false))
 		source, want := &numbered{rows: 200_003, damagedRow: 200_003}, roaring.New()
 		for row := range source.rows {
 			if row%7 > 0 && passes(row) {
